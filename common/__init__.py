@@ -1,0 +1,1 @@
+"""What every package shares: the vehicle, frames, settings files and the kernel decorator."""

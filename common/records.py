@@ -1,0 +1,57 @@
+"""Fixed-layout records: the cheapest named state that Python and kernels can share."""
+
+from collections.abc import Iterator
+from typing import Any, ClassVar, Protocol, Self, TypeVar, get_args
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Row_co = TypeVar("Row_co", covariant=True)
+
+
+class Table(Protocol[Row_co]):
+    """A one-dimensional array of records."""
+
+    def __getitem__(self, index: int) -> Row_co: ...
+    def __setitem__(self, index: int, row: Any) -> None: ...
+    def __len__(self) -> int: ...
+    def __iter__(self) -> Iterator[Row_co]: ...
+    def copy(self) -> Self: ...
+
+
+class Record:
+    """Declares a NumPy record through annotations; kernels receive it by pointer.
+
+    A field is a float, int, bool, another record, or `Annotated[Array, *shape]` of floats.
+    """
+
+    dtype: ClassVar[np.dtype[Any]]
+
+    def __init_subclass__(cls) -> None:
+        fields = [(name, _field_type(hint)) for name, hint in cls.__annotations__.items()]
+        if hidden := [name for name, _ in fields if hasattr(np.record, name)]:
+            raise TypeError(f"NumPy's own attributes would hide {cls.__name__}'s {hidden}")
+        cls.dtype = np.dtype((np.record, np.dtype(fields, align=True)))
+
+    @classmethod
+    def new(cls, **fields: Any) -> Self:
+        """Return a record holding `fields`, and zero elsewhere."""
+        record = np.zeros(1, cls.dtype)[0]
+        for name, value in fields.items():
+            record[name] = value
+        return record
+
+    @classmethod
+    def table(cls, rows: "int | list[Self]") -> Table[Self]:
+        """Return an array of the given records, or of that many zeroed ones."""
+        table: Any = (
+            np.zeros(rows, cls.dtype) if isinstance(rows, int) else np.array(rows, cls.dtype)
+        )
+        return table
+
+
+def _field_type(hint: Any) -> Any:
+    if shape := get_args(hint)[1:]:
+        return np.float64, shape
+    return hint.dtype if issubclass(hint, Record) else hint
