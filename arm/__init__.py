@@ -1,0 +1,1 @@
+"""The delta arm and its gripper."""

@@ -1,0 +1,1 @@
+"""Plans whole-body trajectories: missions, costs, the solver and the safety check."""

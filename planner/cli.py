@@ -1,0 +1,48 @@
+"""The `planner` command."""
+
+from pathlib import Path
+
+from common.cli import FAILED, JsonOption, VehicleOption, new_app, print_json, run
+from common.errors import InputError, blaming
+from common.vehicle import load_vehicle
+from planner.mission import load_mission
+from planner.planning import DEFAULT_BUDGET_MS, Planner, check_budget
+
+app = new_app("planner", "Plan whole-body trajectories.")
+
+
+@app.command
+def plan(
+    *missions: Path,
+    budget_ms: float = DEFAULT_BUDGET_MS,
+    vehicle: VehicleOption = None,
+    json: JsonOption = False,
+) -> int:
+    """Plan each mission. Exits with 1 if any is refused.
+
+    Parameters
+    ----------
+    missions
+        Mission files.
+    budget_ms
+        Wall-clock time allowed for each step of a mission.
+    """
+    if not missions:
+        raise InputError("no mission given; try: planner plan examples/grasp.toml")
+    check_budget(budget_ms)
+    loaded = [load_mission(path) for path in missions]
+    planner = Planner(load_vehicle(vehicle))
+    trajectories = []
+    for path, mission in zip(missions, loaded, strict=True):
+        with blaming(path):
+            trajectories.append(planner.plan(mission, budget_ms))
+    for path, trajectory in zip(missions, trajectories, strict=True):
+        if json:
+            print_json(trajectory.to_json())
+        else:
+            print(f"{path}: {trajectory}")
+    return 0 if all(trajectory.ok for trajectory in trajectories) else FAILED
+
+
+def main() -> int:
+    return run(app)

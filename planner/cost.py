@@ -1,0 +1,146 @@
+"""Evaluates the cost of a set of variables, and lists the residuals that make it up."""
+
+import math
+
+from common.kernel import inlined, kernel
+from common.lanes import Lanes, load, splat, total
+from common.records import Array, Table
+from common.vectors import ZERO, dot, sub
+from planner.envelope import Sphere
+from planner.motion import Motion, motion_at, pose_of
+from planner.problem import Problem, Setup
+from planner.rows import Instant, Row, add_excess
+from planner.solids import Solid, distance
+from planner.spline import Spline, fit
+from planner.tasks import grasp
+from planner.terms import (
+    arm_overspeed,
+    intrusion,
+    outside_workspace,
+    overspeed,
+    thrust_out_of_range,
+    tilting_too_fast,
+)
+
+_LIMIT_TERMS = 5
+_NEARBY_SOLIDS = 3  # that a sphere can touch at once, as in the corner of a room
+
+
+def row_capacity(segments: int, samples: int, spheres: int) -> int:
+    per_sample = _LIMIT_TERMS + _NEARBY_SOLIDS * spheres
+    return (segments * samples + 1) * per_sample + grasp.MAX_ROWS
+
+
+@kernel
+def evaluate(
+    problem: Problem, x: Array, spline: Spline, rows: Table[Row], stiffness: float
+) -> tuple[float, int]:
+    """Return the cost and the number of rows. Writes `spline` and `rows`.
+
+    `stiffness` scales the weights of the limits; the problem proper has 1.
+    """
+    setup, durations, coefficients = problem.setup, spline.durations, spline.coefficients
+    fit(setup.boundary, x, spline)
+    count = _path_rows(setup, problem.spheres, problem.solids, spline, rows, stiffness)
+    for task in problem.grasps:
+        count = grasp.min_speed_rows(task, durations, coefficients, rows, count)
+        count = grasp.grasp_rows(task, durations, coefficients, rows, count)
+    cost, effort = 0.0, splat(0.0)
+    for segment in range(len(durations)):
+        mean, ramp, bend = jerk_modes(coefficients, segment, durations[segment])
+        effort = effort + mean * mean + ramp * ramp + bend * bend
+        cost += durations[segment]
+    for index in range(count):
+        cost += rows[index].residual ** 2
+    return cost + total(load(setup.weights.effort, (0,)) * effort), count
+
+
+@inlined
+def jerk_modes(coefficients: Array, segment: int, T: float) -> tuple[Lanes, Lanes, Lanes]:
+    """Return jerk in an orthonormal (Legendre) basis: their squares sum to its squared integral."""
+    root = math.sqrt(T)
+    c3 = root * load(coefficients, (segment, 3))
+    c4 = root * T * load(coefficients, (segment, 4))
+    c5 = root * T * T * load(coefficients, (segment, 5))
+    return (
+        6.0 * c3 + 12.0 * c4 + 20.0 * c5,
+        math.sqrt(1.0 / 3.0) * (12.0 * c4 + 30.0 * c5),
+        math.sqrt(20.0) * c5,
+    )
+
+
+@kernel
+def _path_rows(
+    setup: Setup,
+    spheres: Table[Sphere],
+    solids: Table[Solid],
+    spline: Spline,
+    rows: Table[Row],
+    stiffness: float,
+) -> int:
+    limits, margins = setup.limits, setup.margins
+    weight, per_metre = stiffness * setup.weights.limit, stiffness * setup.weights.distance
+    speed, tilt_rate = (
+        (1.0 - margins.limit) * limits.speed,
+        (1.0 - margins.limit) * limits.tilt_rate,
+    )
+    arm_speed = (1.0 - margins.arm_speed) * limits.arm_speed
+    # Thrust has a margin on its distance from hovering, which is all the range there is.
+    thrust_min = limits.thrust_min + margins.limit * 2.0 * (9.81 - limits.thrust_min)
+    thrust_max = limits.thrust_max - margins.limit * 2.0 * (limits.thrust_max - 9.81)
+    count = 0
+    # Most samples are far from any boundary, and need no look until they have moved that far.
+    p_seen, p_free, e_seen, e_free = ZERO, 0.0, ZERO, 0.0
+    for segment in range(setup.segments):
+        last = segment == setup.segments - 1
+        carrying = segment >= setup.carry_from
+        for sample in range(setup.samples + last):
+            share = sample / setup.samples
+            at = Instant(segment, share * spline.durations[segment], segment + 1, share)
+            motion = motion_at(spline.coefficients, segment, at.t)
+            count = add_excess(rows, count, at, weight, overspeed(motion, speed))
+            count = add_excess(rows, count, at, weight, tilting_too_fast(motion, tilt_rate))
+            count = add_excess(rows, count, at, weight, arm_overspeed(motion, arm_speed))
+            term = thrust_out_of_range(motion, thrust_min, thrust_max)
+            count = add_excess(rows, count, at, weight, term)
+            moved = sub(motion.e, e_seen)
+            if dot(moved, moved) >= e_free**2:
+                term = outside_workspace(motion, setup.delta, margins.workspace)
+                count = add_excess(rows, count, at, per_metre, term)
+                e_seen, e_free = motion.e, max(-term[0], 0.0)
+            moved = sub(motion.p, p_seen)
+            if dot(moved, moved) >= p_free**2:
+                count, p_free = _clearance_rows(
+                    setup, spheres, solids, motion, at, carrying, per_metre, rows, count
+                )
+                p_seen = motion.p
+    return count
+
+
+@inlined
+def _clearance_rows(
+    setup: Setup,
+    spheres: Table[Sphere],
+    solids: Table[Solid],
+    motion: Motion,
+    at: Instant,
+    carrying: bool,
+    weight: float,
+    rows: Table[Row],
+    count: int,
+) -> tuple[int, float]:
+    """Return the new row count, and how far the body can move before any solid is in reach."""
+    margins, free, nearby = setup.margins, math.inf, 0
+    for solid in solids:
+        gap = distance(solid, motion.p)[0] - setup.reach - margins.clearance
+        free = min(free, max(gap, 0.0))
+        if gap < 0.0 and nearby < _NEARBY_SOLIDS:
+            pose = pose_of(motion, setup.cos_yaw, setup.sin_yaw)
+            before = count
+            for index in range(len(spheres) - (not carrying)):
+                term = intrusion(
+                    pose, motion.e, spheres[index], solid, margins.clearance, margins.support
+                )
+                count = add_excess(rows, count, at, weight, term)
+            nearby += count > before
+    return count, free

@@ -1,0 +1,1 @@
+"""What each kind of mission step adds to the optimisation problem."""
