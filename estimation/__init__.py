@@ -1,0 +1,1 @@
+"""The state of the vehicle, from motion capture and the IMU."""

@@ -1,0 +1,1 @@
+"""The flight tick: supervisor, controller and output limits."""
