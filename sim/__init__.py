@@ -1,0 +1,1 @@
+"""Flies missions closed-loop in a physics engine, and judges what happens."""

@@ -1,0 +1,131 @@
+"""The `sim` command."""
+
+import zlib
+from importlib.resources import files
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter, validators
+from msgspec.structs import replace
+
+from common.cli import FAILED, JsonOption, VehicleOption, new_app, print_json, run, say
+from common.errors import InputError, blaming
+from common.vehicle import Vehicle, load_vehicle
+from planner.mission import Mission, Replay, load_mission, mission_toml
+from planner.planning import Planner
+from sim.evaluation import Evaluation, evaluate
+from sim.simulator import Simulator, supports
+from sim.suites import Suite, scene
+
+EXAMPLE_MISSION = Path(str(files("sim") / "grasp.toml"))
+
+Count = Annotated[int, Parameter(validator=validators.Number(gte=1, lte=10**7))]
+Seed = Annotated[int, Parameter(validator=validators.Number(gte=0, lt=2**62))]
+
+app = new_app("sim", "Fly missions in simulation.")
+
+
+@app.command
+def fly(
+    mission: Path = EXAMPLE_MISSION,
+    *,
+    seed: Seed | None = None,
+    vehicle: VehicleOption = None,
+    json: JsonOption = False,
+) -> int:
+    """Plan a mission and fly it closed-loop. Exits with 1 unless it is completed.
+
+    Parameters
+    ----------
+    mission
+        A mission file; by default the example grasp.
+    seed
+        Draws other disturbances than the mission's own.
+    """
+    loaded, aircraft = load_mission(mission), load_vehicle(vehicle)
+    if seed is not None:
+        loaded = replace(loaded, sim=Replay(seed=seed))
+    with blaming(mission):
+        trajectory = Planner(aircraft).plan(loaded, budget_ms=None)
+        say(f"{mission.name}: {trajectory}")
+        flight = Simulator(aircraft).fly(loaded, trajectory)
+    if json:
+        print_json(flight.outcome.to_json())
+    else:
+        print(flight.outcome)
+    return 0 if flight.outcome.complete else FAILED
+
+
+@app.command(name="evaluate")
+def evaluate_command(
+    *missions: Path,
+    suite: Suite | None = None,
+    scenes: Count | None = None,
+    seed: Seed | None = None,
+    save_failures: Path | None = None,
+    workers: Count | None = None,
+    vehicle: VehicleOption = None,
+    json: JsonOption = False,
+) -> None:
+    """Fly a benchmark suite or your own missions, and report rates and causes of failure.
+
+    Parameters
+    ----------
+    missions
+        Mission files, in place of a suite.
+    suite
+        The benchmark suite; standard by default.
+    scenes
+        How many of the suite's scenes (200), or how often to fly each mission (once), under new
+        disturbances each time.
+    seed
+        Chooses other scenes and disturbances.
+    save_failures
+        A folder for each failed scene, as a mission that `sim fly` repeats exactly.
+    workers
+        Processes; by default one a core.
+    """
+    aircraft = load_vehicle(vehicle)
+    if missions and suite:
+        raise InputError("both missions and --suite were given; choose one")
+    if missions:
+        flights = _repeats(missions, aircraft, scenes or 1, seed)
+    else:
+        flights = [scene(suite or "standard", index, seed or 0) for index in range(scenes or 200)]
+    if save_failures:
+        save_failures.mkdir(parents=True, exist_ok=True)
+    evaluation = evaluate(flights, aircraft, workers)
+    if save_failures:
+        _save_failures(flights, evaluation, save_failures)
+    if json:
+        print_json(evaluation.to_json())
+    else:
+        print(evaluation)
+
+
+def _repeats(
+    paths: tuple[Path, ...], vehicle: Vehicle, times: int, seed: int | None
+) -> list[Mission]:
+    planner, flights = Planner(vehicle), []
+    for path in paths:
+        mission = load_mission(path)
+        with blaming(path):  # before any flying, and while the file's name is known
+            planner.plan(mission, budget_ms=None)
+            supports(mission)
+        first = mission.sim.seed if seed is None else seed * 10**7 % 2**62
+        flights += [replace(mission, sim=Replay(seed=first + again)) for again in range(times)]
+    return flights
+
+
+def _save_failures(missions: list[Mission], evaluation: Evaluation, folder: Path) -> None:
+    for index, (mission, trial) in enumerate(zip(missions, evaluation.trials, strict=True)):
+        if failure := trial.outcome.failure:
+            # Named by content, so that another run's scenes are never overwritten.
+            text = mission_toml(mission)
+            name = f"{index}-{failure.name.lower()}-{zlib.crc32(text.encode()):08x}.toml"
+            (folder / name).write_text(f"# Failed: {failure}\n{text}", encoding="utf-8")
+    say(f"Saved {evaluation.failures.total()} failed scenes in {folder}")
+
+
+def main() -> int:
+    return run(app)

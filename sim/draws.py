@@ -1,0 +1,67 @@
+"""What is drawn for each episode and hidden from planner and controller."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from common.records import Array
+from common.vectors import Vec3, vec
+from planner.mission import Mission
+
+# Columns of the standard normal noise that an episode consumes, one row a tick.
+GUST, ACCELEROMETER, GYRO, MOCAP_POSITION, MOCAP_ANGLE = range(0, 15, 3)
+
+
+@dataclass(frozen=True)
+class Draws:
+    """The ranges are the benchmark's: they describe the world, not the vehicle file's beliefs."""
+
+    seed: int
+    mass_scale: float
+    thrust_scale: float
+    center_of_mass: Vec3
+    rotor_lag: float
+    drag: float
+    mocap_delay: float
+    command_delay: float
+    accelerometer_bias: Vec3
+    gyro_bias: Vec3
+    finger_friction: float
+    object_masses: tuple[float, ...]
+    object_shifts: tuple[Vec3, ...]
+    gust: float = 0.15  # N rms an axis
+    gust_correlation: float = 1.0  # s
+    accelerometer_noise: float = 0.3
+    gyro_noise: float = 0.02
+    mocap_position_noise: float = 0.0005
+    mocap_angle_noise: float = float(np.radians(0.2))
+    servo_delay: float = 0.005
+
+    def noise(self, ticks: int) -> Array:
+        """A longer episode begins with the same rows, so methods meet the same gusts."""
+        return np.random.default_rng([self.seed, 1]).standard_normal((ticks, 15))
+
+
+def draw(mission: Mission, seed: int | None = None) -> Draws:
+    """Draw from `seed`, by default the mission's own."""
+    seed = mission.sim.seed if seed is None else seed
+    rng = np.random.default_rng([seed, 0])
+
+    def level(spread: float) -> Vec3:
+        return rng.normal(0, spread), rng.normal(0, spread), 0.0
+
+    return Draws(
+        seed=seed,
+        mass_scale=rng.uniform(0.95, 1.05),
+        thrust_scale=rng.uniform(0.95, 1.05),
+        center_of_mass=level(0.003),
+        rotor_lag=rng.uniform(0.02, 0.04),
+        drag=rng.uniform(0.1, 0.2),
+        mocap_delay=rng.uniform(0.005, 0.015),
+        command_delay=rng.uniform(0.005, 0.01),
+        accelerometer_bias=vec(rng.normal(0, 0.05, 3)),
+        gyro_bias=vec(rng.normal(0, 0.002, 3)),
+        finger_friction=rng.uniform(0.7, 1.0),
+        object_shifts=tuple(level(0.002) for _ in mission.objects),
+        object_masses=tuple(item.mass or rng.uniform(0.02, 0.12) for item in mission.objects),
+    )

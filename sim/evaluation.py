@@ -1,0 +1,129 @@
+"""Plans and flies many scenes, and sums up what happened."""
+
+import math
+import time
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache, partial
+from statistics import NormalDist, fmean
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from common.cli import progress
+from common.vehicle import Vehicle
+from planner.mission import Mission
+from planner.planning import Planner
+from sim.outcome import Failure, Outcome
+from sim.parallel import spread
+from sim.simulator import Simulator
+
+_BATCH = 16  # scenes a job
+
+
+class Trial(NamedTuple):
+    outcome: Outcome
+    duration: float
+    cost: float
+    planning_ms: float
+    optimizer_calls: int
+    iterations: int
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    trials: list[Trial]
+    seconds: float
+
+    @property
+    def failures(self) -> Counter[Failure]:
+        return Counter(t.outcome.failure for t in self.trials if t.outcome.failure is not None)
+
+    def to_json(self) -> dict[str, Any]:
+        trials = self.trials
+        completed = [trial for trial in trials if trial.outcome.complete]
+        speeds = [trial.outcome.grasp_speed for trial in completed if trial.outcome.contact]
+        percentiles = np.percentile([trial.planning_ms for trial in trials], [50, 90, 99, 100])
+        return {
+            "scenes": len(trials),
+            "planned": len(trials) - self.failures[Failure.REFUSED],
+            "contact": sum(trial.outcome.contact for trial in trials),
+            "lift": sum(trial.outcome.lift for trial in trials),
+            "complete": len(completed),
+            "complete_interval": wilson_interval(len(completed), len(trials)),
+            "failures": dict(self.failures.most_common()),
+            "mean_duration": fmean(trial.duration for trial in completed) if completed else None,
+            "mean_grasp_speed": fmean(speeds) if speeds else None,
+            "mean_optimizer_calls": fmean(trial.optimizer_calls for trial in trials),
+            "mean_iterations": fmean(trial.iterations for trial in trials),
+            "planning_ms": dict(
+                zip(("p50", "p90", "p99", "max"), percentiles.tolist(), strict=True)
+            ),
+            "episodes_per_second": len(trials) / self.seconds,
+        }
+
+    def __str__(self) -> str:
+        summary = self.to_json()
+        lines = []
+        for stage in ("planned", "contact", "lift", "complete"):
+            count, scenes = summary[stage], summary["scenes"]
+            low, high = wilson_interval(count, scenes)
+            lines.append(
+                f"{stage:<10}{count:>7} of {scenes}  {count / scenes:7.2%}  "
+                f"(95% interval {low:.2%} to {high:.2%})"
+            )
+        lines += [
+            f"{'failed':<10}{count:>7}  {cause}" for cause, count in summary["failures"].items()
+        ]
+        for name, unit in (("duration", "s"), ("grasp_speed", "m/s"), ("optimizer_calls", "")):
+            if (value := summary[f"mean_{name}"]) is not None:
+                lines.append(f"mean {name.replace('_', ' ')}: {value:.3f} {unit}".rstrip())
+        times = ", ".join(f"{name} {value:.2f}" for name, value in summary["planning_ms"].items())
+        lines += [
+            f"planning ms: {times}",
+            f"{summary['episodes_per_second']:.1f} episodes a second",
+        ]
+        return "\n".join(lines)
+
+
+def evaluate(
+    missions: Sequence[Mission], vehicle: Vehicle, workers: int | None = None
+) -> Evaluation:
+    """Plan within the iteration budget and fly each mission once. Results repeat exactly."""
+    # One flight here compiles the kernels once, rather than once in every worker.
+    run_trials(vehicle, missions[:1])
+    began = time.perf_counter()
+    batches = [missions[first : first + _BATCH] for first in range(0, len(missions), _BATCH)]
+    results = spread(partial(run_trials, vehicle), batches, 1 if len(batches) <= 2 else workers)
+    trials = (trial for batch in results for trial in batch)
+    return Evaluation(list(progress(trials, len(missions), "Flying")), time.perf_counter() - began)
+
+
+def run_trials(vehicle: Vehicle, missions: Sequence[Mission]) -> list[Trial]:
+    planner, simulator = _stack(vehicle)
+    plans = [planner.plan(mission, budget_ms=None) for mission in missions]
+    return [
+        Trial(
+            simulator.fly(mission, plan, record=False).outcome,
+            plan.duration,
+            plan.cost,
+            plan.planning_ms,
+            plan.optimizer_calls,
+            plan.iterations,
+        )
+        for mission, plan in zip(missions, plans, strict=True)
+    ]
+
+
+def wilson_interval(successes: int, trials: int) -> tuple[float, float]:
+    """Return the 95% interval of a rate, which stays honest near 0 and 1."""
+    z = NormalDist().inv_cdf(0.975)
+    middle = successes + z**2 / 2
+    half = z * math.sqrt(successes * (trials - successes) / trials + z**2 / 4)
+    return max((middle - half) / (trials + z**2), 0.0), min((middle + half) / (trials + z**2), 1.0)
+
+
+@cache
+def _stack(vehicle: Vehicle) -> tuple[Planner, Simulator]:
+    return Planner(vehicle), Simulator(vehicle)

@@ -1,0 +1,165 @@
+"""The vehicle and scene as rigid links, in terms that no physics engine owns."""
+
+import math
+from typing import Literal, NamedTuple
+
+from arm.gripper import closed_angle, finger_reach, open_angle
+from common.rotations import IDENTITY, Quat, about_z
+from common.vectors import ZERO, Vec3, add, scale, sub
+from common.vehicle import QUADRANTS, Servo, Vehicle
+from planner.envelope import FOOT_RADIUS, LINK_RADIUS
+from planner.mission import Mission, Object, Obstacle
+from sim.draws import Draws
+
+Material = Literal["frame", "rotor", "arm", "finger", "object", "obstacle"]
+
+_PLATFORM_HALF_HEIGHT = 0.004
+
+
+class Shape(NamedTuple):
+    form: Literal["box", "cylinder", "sphere", "capsule"]
+    half_size: Vec3  # a capsule's radius is the first
+    material: Material
+    position: Vec3 = ZERO  # for a capsule, the centre of one end
+    end: Vec3 = ZERO  # and of its other
+
+
+class Hinge(NamedTuple):
+    """Turns about the link's y axis, in the sense of `sign`."""
+
+    sign: float
+    low: float
+    high: float
+    servo: Servo
+
+
+class Link(NamedTuple):
+    name: str
+    parent: str | None
+    position: Vec3
+    orientation: Quat
+    joint: Hinge | Literal["free", "slides", "fixed"]
+    shapes: tuple[Shape, ...]
+    mass: float = 0.0  # spread evenly over the shapes, unless `inertia` is given
+    inertia: Vec3 | None = None
+    center_of_mass: Vec3 = ZERO
+
+
+class Rod(NamedTuple):
+    """Keeps a point of an upper arm at a fixed distance from a point of the platform."""
+
+    upper_arm: str
+    elbow: Vec3
+    wrist: Vec3
+    length: float
+
+
+def vehicle_links(vehicle: Vehicle, draws: Draws) -> list[Link]:
+    """Return the frame, three upper arms, the platform and three fingers, parents first."""
+    arm, gripper = vehicle.arm, vehicle.gripper
+    links = [_frame(vehicle, draws)]
+    joint = Hinge(
+        1.0, math.radians(arm.joint_range_deg[0]), math.radians(arm.joint_range_deg[1]), arm.servo
+    )
+    shape = _capsule(LINK_RADIUS, "arm", ZERO, (arm.upper_arm, 0.0, 0.0))
+    for leg, bearing in enumerate(map(math.radians, arm.leg_deg)):
+        shoulder = _radial(arm.base_radius, bearing, -arm.mount)
+        links.append(
+            Link(
+                f"leg{leg}",
+                "frame",
+                shoulder,
+                about_z(bearing),
+                joint,
+                (shape,),
+                arm.upper_arm_mass,
+            )
+        )
+    palm = max(arm.platform_radius, gripper.hinge_radius)
+    shape = Shape("cylinder", (palm, palm, _PLATFORM_HALF_HEIGHT), "arm")
+    mass = gripper.mass - 3 * gripper.finger_mass
+    links.append(
+        Link("platform", "frame", (0.0, 0.0, -arm.mount), IDENTITY, "slides", (shape,), mass)
+    )
+    joint = Hinge(-1.0, closed_angle(gripper), open_angle(gripper), gripper.servo)
+    shape = _capsule(gripper.finger_width / 2, "finger", ZERO, (0.0, 0.0, -finger_reach(gripper)))
+    for finger, bearing in enumerate(map(math.radians, gripper.finger_deg)):
+        hinge = _radial(gripper.hinge_radius, bearing, 0.0)
+        links.append(
+            Link(
+                f"finger{finger}",
+                "platform",
+                hinge,
+                about_z(bearing),
+                joint,
+                (shape,),
+                gripper.finger_mass,
+            )
+        )
+    return links
+
+
+def rods(vehicle: Vehicle) -> list[Rod]:
+    arm = vehicle.arm
+    return [
+        Rod(
+            f"leg{leg}",
+            (arm.upper_arm, 0.0, 0.0),
+            _radial(arm.platform_radius, bearing, 0.0),
+            arm.rod,
+        )
+        for leg, bearing in enumerate(map(math.radians, arm.leg_deg))
+    ]
+
+
+def scene_links(mission: Mission, draws: Draws) -> list[Link]:
+    """Return the obstacles, then the objects. Names are by number, never the user's text."""
+    links = [
+        Link(f"obstacle{i}", None, solid.center, _yawed(solid), "fixed", _shapes(solid, "obstacle"))
+        for i, solid in enumerate(mission.obstacles)
+    ]
+    for i, item in enumerate(mission.objects):
+        center, shapes = add(item.center, draws.object_shifts[i]), _shapes(item, "object")
+        links.append(
+            Link(f"object{i}", None, center, _yawed(item), "free", shapes, draws.object_masses[i])
+        )
+    return links
+
+
+def _frame(vehicle: Vehicle, draws: Draws) -> Link:
+    body, arm, gripper = vehicle.body, vehicle.arm, vehicle.gripper
+    shapes = [Shape("cylinder", (body.radius, body.radius, body.half_height), "frame")]
+    for x, y, z in body.feet:
+        shapes.append(_capsule(LINK_RADIUS, "arm", (x, y, 0.0), (x, y, z + FOOT_RADIUS)))
+        shapes.append(Shape("sphere", (FOOT_RADIUS,) * 3, "arm", (x, y, z + FOOT_RADIUS)))
+    x, y = vehicle.rotors.position
+    blade = min(x, y, body.radius - math.hypot(x, y))
+    for sign_x, sign_y in QUADRANTS if blade > 0 else ():
+        hub = (sign_x * x, sign_y * y, body.half_height)
+        shapes.append(Shape("cylinder", (blade, blade, 0.002), "rotor", hub))
+    # The vehicle file's mass and inertia include the arm, which has links of its own here.
+    total = draws.mass_scale * body.mass
+    mass = total - gripper.mass - 3 * arm.upper_arm_mass
+    spread = 3 * arm.upper_arm_mass * (arm.base_radius + arm.upper_arm / 2) ** 2
+    hanging = gripper.mass * (arm.mount - arm.rest[2]) ** 2 + spread / 2
+    roll, pitch, yaw = sub(body.inertia, (hanging, hanging, spread))
+    roll, pitch = max(roll, body.inertia[0] / 2), max(pitch, body.inertia[1] / 2)
+    inertia = (roll, pitch, min(max(yaw, body.inertia[2] / 2), 0.999 * (roll + pitch)))
+    offset = scale(total / mass, draws.center_of_mass)
+    return Link("frame", None, ZERO, IDENTITY, "free", tuple(shapes), mass, inertia, offset)
+
+
+def _capsule(radius: float, material: Material, begin: Vec3, end: Vec3) -> Shape:
+    return Shape("capsule", (radius, radius, radius), material, begin, end)
+
+
+def _radial(radius: float, bearing: float, z: float) -> Vec3:
+    return radius * math.cos(bearing), radius * math.sin(bearing), z
+
+
+def _yawed(solid: Obstacle | Object) -> Quat:
+    return about_z(math.radians(solid.yaw_deg))
+
+
+def _shapes(solid: Obstacle | Object, material: Material) -> tuple[Shape, ...]:
+    return (Shape(solid.shape, scale(0.5, solid.size), material),)

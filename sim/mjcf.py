@@ -1,0 +1,129 @@
+"""Writes the links of `geometry` as a MuJoCo model."""
+
+from collections.abc import Iterable
+
+from sim.geometry import Hinge, Link, Rod, Shape
+from sim.plant import STEP
+
+COLOURS = {
+    "frame": (0.25, 0.29, 0.35, 1.0),
+    "rotor": (0.55, 0.75, 0.95, 1.0),
+    "arm": (0.72, 0.74, 0.78, 1.0),
+    "finger": (0.98, 0.62, 0.1, 1.0),
+    "object": (0.85, 0.16, 0.2, 1.0),
+    "obstacle": (0.7, 0.58, 0.43, 1.0),
+}
+# The order of `sensordata`: for each finger, its contacts with the target, then its contacts with
+# the support and their net force; then all the vehicle's contacts, and those with the target.
+SENSORS_PER_FINGER = 5
+
+_STIFF = f'solref="{2.4 * STEP} 1" solimp="0.95 0.99 0.001"'  # softer, and objects creep out
+# The vehicle does not collide with itself. The pair's friction is that of the higher priority.
+_VEHICLE = 'contype="1" conaffinity="0"'
+_SCENERY = 'contype="0" conaffinity="3" condim="6" friction="1 0.005 0.0005" priority="1"'
+
+
+def build_mjcf(
+    links: list[Link], rods: list[Rod], finger_friction: float, target: str, support: str
+) -> str:
+    """`target` and `support` name the links that the fingers may touch; either may be empty."""
+    hinges = [(link.name, link.joint.servo) for link in links if isinstance(link.joint, Hinge)]
+    actuators = "".join(
+        f'<position joint="{name}" kp="{servo.stiffness}" '
+        f'forcerange="{-servo.stall_torque} {servo.stall_torque}"/>'
+        for name, servo in hinges
+    )
+    tendons = "".join(
+        f'<spatial name="rod{i}" width="0.004" rgba="0.15 0.15 0.17 1">'
+        f'<site site="elbow{i}"/><site site="wrist{i}"/></spatial>'
+        for i in range(len(rods))
+    )
+    closures = "".join(f'<tendon tendon1="rod{i}" {_STIFF}/>' for i in range(len(rods)))
+    sites = dict.fromkeys((link.name for link in links), "")
+    for i, rod in enumerate(rods):
+        sites[rod.upper_arm] += f'<site name="elbow{i}" pos="{_numbers(rod.elbow)}"/>'
+        sites["platform"] += f'<site name="wrist{i}" pos="{_numbers(rod.wrist)}"/>'
+    children: dict[str | None, list[Link]] = {}
+    for link in links:
+        children.setdefault(link.parent, []).append(link)
+
+    def bodies(parent: str | None) -> str:
+        return "".join(
+            f'<body name="{link.name}" pos="{_numbers(link.position)}" '
+            f'quat="{_numbers(link.orientation)}">'
+            f"{_joint(link)}{_solid(link)}{sites[link.name]}{bodies(link.name)}</body>"
+            for link in children.get(parent, ())
+        )
+
+    return f"""<mujoco model="osprey">
+<compiler angle="radian" balanceinertia="true"/>
+<size memory="{1 + len(links) // 16}M"/>
+<option timestep="{STEP}" cone="elliptic" impratio="10" tolerance="1e-6"/>
+<visual><headlight ambient="0.45 0.45 0.45"/><global offwidth="1280" offheight="720"/></visual>
+<default>
+  <geom {_STIFF}/><site size="0.005"/>
+  <default class="frame"><geom {_VEHICLE}/></default>
+  <default class="arm"><geom {_VEHICLE}/></default>
+  <default class="rotor"><geom contype="0" conaffinity="0"/></default>
+  <default class="finger"><geom {_VEHICLE} priority="2" friction="{finger_friction}"/></default>
+  <default class="object"><geom contype="2" conaffinity="3"/></default>
+  <default class="obstacle"><geom {_SCENERY}/></default>
+</default>
+<worldbody>
+  <light directional="true" pos="0 0 8" dir="0.2 0.3 -1" diffuse="0.5 0.5 0.5"/>
+  <geom class="obstacle" type="plane" size="0 0 1" rgba="0.86 0.88 0.9 1"/>
+  <body name="nothing"/>
+  {bodies(None)}
+</worldbody>
+<tendon>{tendons}</tendon>
+<equality>{closures}</equality>
+<actuator>{actuators}</actuator>
+<sensor>{_sensors(target or "nothing", support or "nothing")}</sensor>
+</mujoco>"""
+
+
+def _sensors(target: str, support: str) -> str:
+    fingers = "".join(
+        f'<contact body1="finger{i}" body2="{target}"/>'
+        f'<contact body1="finger{i}" body2="{support}" data="found force" reduce="netforce"/>'
+        for i in range(3)
+    )
+    return f'{fingers}<contact subtree1="frame"/><contact subtree1="frame" body2="{target}"/>'
+
+
+def _joint(link: Link) -> str:
+    if isinstance(link.joint, Hinge):
+        sign, low, high, servo = link.joint
+        # The stops lie just outside the travel, so that resting at its end needs no constraint.
+        return (
+            f'<joint name="{link.name}" axis="0 {sign} 0" range="{low - 0.02} {high + 0.02}" '
+            f'damping="{servo.damping}" armature="{servo.inertia}"/>'
+        )
+    slides = "".join(f'<joint type="slide" axis="{axis}"/>' for axis in ("1 0 0", "0 1 0", "0 0 1"))
+    return {"free": "<freejoint/>", "slides": slides, "fixed": ""}[link.joint]
+
+
+def _solid(link: Link) -> str:
+    if link.inertia is None:
+        return "".join(_geom(shape, link.mass / len(link.shapes)) for shape in link.shapes)
+    inertial = (
+        f'<inertial pos="{_numbers(link.center_of_mass)}" mass="{link.mass}" '
+        f'diaginertia="{_numbers(link.inertia)}"/>'
+    )
+    return inertial + "".join(_geom(shape, 0.0) for shape in link.shapes)
+
+
+def _geom(shape: Shape, mass: float) -> str:
+    x, y, z = shape.half_size
+    size = {"box": (x, y, z), "cylinder": (x, z), "sphere": (x,), "capsule": (x,)}[shape.form]
+    place = f'pos="{_numbers(shape.position)}"'
+    if shape.form == "capsule":
+        place = f'fromto="{_numbers(shape.position + shape.end)}"'
+    return (
+        f'<geom class="{shape.material}" type="{shape.form}" size="{_numbers(size)}" {place} '
+        f'mass="{mass}" rgba="{_numbers(COLOURS[shape.material])}"/>'
+    )
+
+
+def _numbers(values: Iterable[float]) -> str:
+    return " ".join(f"{value:.10g}" for value in values)

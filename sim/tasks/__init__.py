@@ -1,0 +1,1 @@
+"""How each kind of mission step is judged in simulation."""
