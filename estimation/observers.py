@@ -38,7 +38,7 @@ def observer_parameters(vehicle: Vehicle) -> ObserverParameters:
     return ObserverParameters.new(
         thrust_lag=lag,
         drag=vehicle.body.drag / vehicle.body.mass,
-        force_bandwidth=0.2 / lag,
+        force_bandwidth=0.12 / lag,
         scale_bandwidth=0.25 / lag,
     )
 

@@ -21,7 +21,6 @@ class ArmGains(Record):
     lead: float  # s by which a joint trails its goal
     max_correction: float  # m
     smoothing: float  # s; of the tool's error rate, which carries the gyro's noise
-    trend: float  # how much of that rate to count on through `lead`
     max_step: float  # rad/s that a goal may move
 
 
@@ -38,7 +37,6 @@ def derive_arm_gains(vehicle: Vehicle, dt: float) -> ArmGains:
         lead=servo.damping / servo.stiffness + servo.delay + dt / 2,
         max_correction=0.6 * vehicle.arm.max_sweep,
         smoothing=0.02,
-        trend=1.0,
         max_step=2.0 * servo.free_speed,
     )
 
@@ -62,7 +60,7 @@ def steer_arm(
     # The difference between the error and a lagging copy of it gives its rate.
     rate = scale(1.0 / (gains.smoothing + dt), sub(error, vec(control.error)))
     put(control.error, add_scaled(vec(control.error), dt, rate))
-    coming = shortened(add_scaled(error, gains.trend * gains.lead, rate), gains.max_correction)
+    coming = shortened(add_scaled(error, gains.lead, rate), gains.max_correction)
 
     e = add_scaled(setpoint_at(reference, now + gains.lead).e, authority, coming)
     wanted = joint_angles(gains.delta, into_workspace(gains.delta, e))

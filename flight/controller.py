@@ -27,7 +27,6 @@ from common.vectors import (
     clamp,
     dot,
     norm,
-    put,
     scale,
     shortened,
     sub,
@@ -51,9 +50,7 @@ class Gains(Record):
     velocity: float  # 1/s
     attitude: Stored3  # 1/s
     rate: Stored3  # how much of a rate error is added to the autopilot's own response to it
-    # The autopilot's rate loop, which the feed-forward inverts.
-    rate_lag: Stored3  # s
-    rate_integral: Stored3  # 1/s
+    rate_lag: Stored3  # s by which the autopilot's rate loop trails its setpoint
     delay: float  # s until a command acts
     rotor_lag: float
     stencil: float  # s either side of an instant, over which the reference is differentiated
@@ -62,7 +59,6 @@ class Gains(Record):
 
 
 class Control(Record):
-    rate_trim: Stored3  # what the feed-forward has left in the autopilot's integrator
     thrust: float  # m/s2, for the nominal vehicle
 
 
@@ -72,15 +68,14 @@ def derive_gains(vehicle: Vehicle, dt: float) -> Gains:
     authority = np.divide(vehicle.torque_authority, body.inertia)
     rate_lag = (1 + authority * autopilot.rate_d) / (authority * autopilot.rate_p)
     delay = autopilot.delay + dt / 2
-    attitude = 0.7 / (np.maximum(rate_lag, vehicle.rotors.lag) + delay)
-    natural = 0.33 * attitude[:2].min()
+    attitude = 0.77 / (np.maximum(rate_lag, vehicle.rotors.lag) + delay)
+    natural = 0.3 * attitude[:2].min()
     return Gains.new(
         position=natural**2,
         velocity=1.5 * natural,
         attitude=attitude,
         rate=(0.3, 0.3, 0.3),
         rate_lag=rate_lag,
-        rate_integral=np.divide(autopilot.rate_i, autopilot.rate_p),
         delay=delay,
         rotor_lag=vehicle.rotors.lag,
         stencil=vehicle.rotors.lag,
@@ -108,13 +103,7 @@ def steer(
     lead = gains.delay + gains.rate_lag[0]
     rate_now = _reference_rate(gains, reference, now, h, extra)
     rate_ahead = _reference_rate(gains, reference, now + lead, h, extra)
-    # While it catches up the rate loop sees an error, which its integrator must not keep.
-    catching_up = sub(sub(rate_ahead, rate_now), vec(control.rate_trim))
-    forward = add(rate_now, catching_up)
-    integrated = times(vec(gains.rate_integral), catching_up)
-    put(control.rate_trim, add_scaled(vec(control.rate_trim), dt, integrated))
-
-    rates = add(unrotate(q_WB, forward), times(vec(gains.attitude), _attitude_error(q_WB, present)))
+    rates = add(unrotate(q_WB, rate_ahead), times(vec(gains.attitude), _attitude_error(q_WB, present)))
     rate_error = sub(unrotate(q_WB, rate_now), vec(estimate.w_WB_B))
     rates = add(rates, times(vec(gains.rate), rate_error))
     roll, pitch, _ = shortened((rates[0], rates[1], 0.0), _MAX_RATE)
