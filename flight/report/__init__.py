@@ -1,0 +1,1 @@
+"""Offline HTML reports: `page` lays out `plots` and a 3D `scene`. Nothing here simulates."""
