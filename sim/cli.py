@@ -14,6 +14,7 @@ from common.vehicle import Vehicle, load_vehicle
 from planner.mission import Mission, Replay, load_mission, mission_toml
 from planner.planning import Planner
 from sim.evaluation import Evaluation, evaluate
+from sim.showing import Showing
 from sim.simulator import Simulator, supports
 from sim.suites import Suite, scene
 
@@ -30,6 +31,9 @@ def fly(
     mission: Path = EXAMPLE_MISSION,
     *,
     seed: Seed | None = None,
+    report: Path | None = None,
+    video: Path | None = None,
+    viewer: bool = False,
     vehicle: VehicleOption = None,
     json: JsonOption = False,
 ) -> int:
@@ -41,18 +45,28 @@ def fly(
         A mission file; by default the example grasp.
     seed
         Draws other disturbances than the mission's own.
+    report
+        An .html file to write: the flight in 3D, tracking error and limits. It needs no network.
+    video
+        A .gif file to write, with the grasp in slow motion.
+    viewer
+        Shows the flight in a window, in real time.
     """
+    showing = Showing(report, video, viewer)
     loaded, aircraft = load_mission(mission), load_vehicle(vehicle)
     if seed is not None:
         loaded = replace(loaded, sim=Replay(seed=seed))
     with blaming(mission):
         trajectory = Planner(aircraft).plan(loaded, budget_ms=None)
         say(f"{mission.name}: {trajectory}")
-        flight = Simulator(aircraft).fly(loaded, trajectory)
+        flight = Simulator(aircraft).fly(
+            loaded, trajectory, conductor=showing.conductor(trajectory)
+        )
     if json:
         print_json(flight.outcome.to_json())
     else:
         print(flight.outcome)
+    showing.write(flight, mission.name)
     return 0 if flight.outcome.complete else FAILED
 
 

@@ -13,6 +13,7 @@ COLOURS = {
     "object": (0.85, 0.16, 0.2, 1.0),
     "obstacle": (0.7, 0.58, 0.43, 1.0),
 }
+ROD_COLOUR, ROD_RADIUS = (0.15, 0.15, 0.17, 1.0), 0.004  # as drawn; rods touch nothing
 # The order of `sensordata`: for each finger, its contacts with the target, then its contacts with
 # the support and their net force; then all the vehicle's contacts, and those with the target.
 SENSORS_PER_FINGER = 5
@@ -34,7 +35,7 @@ def build_mjcf(
         for name, servo in hinges
     )
     tendons = "".join(
-        f'<spatial name="rod{i}" width="0.004" rgba="0.15 0.15 0.17 1">'
+        f'<spatial name="rod{i}" width="{ROD_RADIUS}" rgba="{_numbers(ROD_COLOUR)}">'
         f'<site site="elbow{i}"/><site site="wrist{i}"/></spatial>'
         for i in range(len(rods))
     )

@@ -1,0 +1,62 @@
+"""Shows a flight in MuJoCo's viewer as it is flown."""
+
+import os
+import sys
+import threading
+import time
+import warnings
+from pathlib import Path
+
+import glfw
+import mujoco.viewer
+
+from common.errors import InputError
+from flight.tick import TICK_PERIOD
+from planner.trajectory import Trajectory
+from sim.camera import Mirror, aim, side_bearing
+from sim.simulator import Session
+
+_FRAME_PERIOD = 1 / 60  # s
+_DISTANCE = 1.6  # m
+
+
+def check_display() -> None:
+    """Raise an InputError where the viewer could not open; MuJoCo would hang or abort instead."""
+    if sys.platform == "darwin":
+        if "MJPYTHON_BIN" not in os.environ:
+            raise InputError(f"on macOS --viewer needs `mjpython {Path(sys.argv[0])} fly --viewer`")
+    elif not can_open_window():
+        raise InputError("--viewer found no display with OpenGL; use --report or --video instead")
+
+
+def can_open_window() -> bool:
+    with warnings.catch_warnings(action="ignore"):
+        if not glfw.init():
+            return False
+        glfw.window_hint(glfw.VISIBLE, False)
+        opened = bool(glfw.create_window(1, 1, "", None, None))
+        glfw.terminate()
+    return opened
+
+
+def watch(trajectory: Trajectory, session: Session) -> None:
+    """Conduct a flight in real time. If the window is closed early, the rest is flown unseen."""
+    mirror, others = Mirror(session.world), set(threading.enumerate())
+    with mujoco.viewer.launch_passive(
+        mirror.model, mirror.data, show_left_ui=False, show_right_ui=False
+    ) as viewer:
+        with viewer.lock():
+            viewer.cam.type = mujoco.mjtCamera.mjCAMERA_TRACKING
+            viewer.cam.trackbodyid = mirror.model.body("frame").id
+            aim(viewer.cam, side_bearing(trajectory), 0.3, _DISTANCE)
+        began, tick = time.monotonic(), 0
+        while viewer.is_running() and tick < len(session.noise):
+            tick = int((time.monotonic() - began) / TICK_PERIOD)
+            session.run(tick)
+            with viewer.lock():
+                mirror.update()
+            viewer.sync()
+            time.sleep(_FRAME_PERIOD)
+    for thread in set(threading.enumerate()) - others:
+        thread.join(timeout=5)  # exiting while the window is still closing crashes the process
+    session.run()
