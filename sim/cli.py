@@ -59,9 +59,8 @@ def fly(
     with blaming(mission):
         trajectory = Planner(aircraft).plan(loaded, budget_ms=None)
         say(f"{mission.name}: {trajectory}")
-        flight = Simulator(aircraft).fly(
-            loaded, trajectory, conductor=showing.conductor(trajectory)
-        )
+        conductor = showing.conductor(loaded, aircraft, trajectory)
+        flight = Simulator(aircraft).fly(loaded, trajectory, conductor=conductor)
     if json:
         print_json(flight.outcome.to_json())
     else:

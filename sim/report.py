@@ -116,11 +116,11 @@ def _scene(flight: Flight, planned: Samples, flown: Samples) -> Scene:
     room, bearing = flight.mission.room, side_bearing(flight.trajectory)
     low, high = planned.position.min(axis=0), planned.position.max(axis=0)
     low[2] = 0.0
-    whole = 0.42 * np.linalg.norm(high - low) + 2 * flight.vehicle.body.radius
-    close = 0.8 * (flight.vehicle.tool_drop - flight.vehicle.arm.rest[2]) + 0.04
+    whole = 0.4 * np.linalg.norm(high - low) + 2 * flight.vehicle.body.radius
+    close = 1.15 * (flight.vehicle.tool_drop - flight.vehicle.arm.rest[2])
     views = [
         View("Whole flight", (low + high) / 2, float(whole), bearing, 0.4),
-        View("Gripper", 0.7 * flown.tool + 0.3 * flown.position, close, bearing, CLOSE_ELEVATION),
+        View("Gripper", 0.6 * flown.tool + 0.4 * flown.position, close, bearing, CLOSE_ELEVATION),
     ]
     trails = [
         Trail("planned body", planned.position, GREY),

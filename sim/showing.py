@@ -1,4 +1,4 @@
-"""The ways in which `sim fly` shows a flight. Each is imported only when asked for, to start fast."""
+"""How `sim fly` shows a flight. Each way is imported only when asked for, to start fast."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -7,6 +7,8 @@ from pathlib import Path
 
 from common.cli import say
 from common.outputs import check_output
+from common.vehicle import Vehicle
+from planner.mission import Mission
 from planner.trajectory import Trajectory
 from sim.simulator import Flight, Session
 
@@ -32,12 +34,14 @@ class Showing:
 
             check_display()
 
-    def conductor(self, trajectory: Trajectory) -> Callable[[Session], None]:
+    def conductor(
+        self, mission: Mission, vehicle: Vehicle, trajectory: Trajectory
+    ) -> Callable[[Session], None]:
         if not self.viewer:
             return Session.run
         from sim.viewer import watch
 
-        return partial(watch, trajectory)
+        return partial(watch, mission, vehicle, trajectory)
 
     def write(self, flight: Flight, title: str) -> None:
         if self.report:

@@ -20,10 +20,9 @@ from sim.viewer import can_open_window
 
 SIZE = (640, 360)
 _FRAME_PERIOD = 0.04  # s; a GIF counts in hundredths
-_NEAR = 0.45  # s either side of an event, in which the camera closes in
-_MARGIN = 0.2  # s of hover at either end
-_COLOURS = 128
-_SKY = (234, 240, 247)
+_NEAR = 0.35  # s either side of an event, in which the camera closes in
+_MARGIN = 0.1  # s of hover at either end
+_COLOURS = 96
 
 
 def open_gl() -> Any:
@@ -63,30 +62,29 @@ def write_video(flight: Flight, path: Path) -> None:
 
 
 def _film(flight: Flight, session: Session) -> Iterator[Image.Image]:
-    trajectory, mirror = flight.trajectory, Mirror(session.world)
+    trajectory, mirror = flight.trajectory, Mirror(flight.mission, flight.vehicle)
     model, bearing, size = mirror.model, side_bearing(trajectory), flight.vehicle.body.radius
-    model.vis.quality.shadowsize = 2048
     scene = mujoco.MjvScene(model, maxgeom=model.ngeom + 100)
     camera, options = mujoco.MjvCamera(), mujoco.MjvOption()
     context = mujoco.MjrContext(model, mujoco.mjtFontScale.mjFONTSCALE_100)
     mujoco.mjr_setBuffer(mujoco.mjtFramebuffer.mjFB_OFFSCREEN, context)
     viewport, font = mujoco.MjrRect(0, 0, *SIZE), ImageFont.load_default(15)
-    pixels, depth = np.zeros((SIZE[1], SIZE[0], 3), np.uint8), np.zeros(SIZE[::-1], np.float32)
+    pixels = np.zeros((SIZE[1], SIZE[0], 3), np.uint8)
     shots = list(_shots(trajectory))
     for t, rate in progress(shots, len(shots), "Filming"):
         session.run(round((SETTLING_TIME + t) / TICK_PERIOD))
-        mirror.update()
+        mirror.reflect(session.world)
         near, body = _nearness(trajectory, t), mirror.data.body("frame").xpos
-        camera.lookat = body + (0.5 + 0.15 * near) * (trajectory.sample(t).tool - body)
-        aim(camera, bearing, CLOSE_ELEVATION, size * (9.0 - 6.2 * near))
+        camera.lookat = body + (0.5 + 0.05 * near) * (trajectory.sample(t).tool - body)
+        aim(camera, bearing, CLOSE_ELEVATION, size * (7.5 - 4.5 * near))
         everything = mujoco.mjtCatBit.mjCAT_ALL
         mujoco.mjv_updateScene(model, mirror.data, options, None, camera, everything, scene)
         mujoco.mjr_render(viewport, scene, context)
-        mujoco.mjr_readPixels(pixels, depth, viewport, context)
+        mujoco.mjr_readPixels(pixels, None, viewport, context)
         image = Image.fromarray(pixels[::-1])
-        speed = "real time" if rate == 1 else f"{1 / rate:.1f}x slower"
+        speed = "real time" if rate == 1 else f"{rate:.0%} speed"
         caption = f"Simulated   {max(t, 0):.2f} s   {speed}"
-        ImageDraw.Draw(image).text((12, 8), caption, (29, 37, 48), font)
+        ImageDraw.Draw(image).text((12, SIZE[1] - 26), caption, (29, 37, 48), font)
         yield image
     context.free()
 

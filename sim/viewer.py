@@ -11,7 +11,9 @@ import glfw
 import mujoco.viewer
 
 from common.errors import InputError
+from common.vehicle import Vehicle
 from flight.tick import TICK_PERIOD
+from planner.mission import Mission
 from planner.trajectory import Trajectory
 from sim.camera import Mirror, aim, side_bearing
 from sim.simulator import Session
@@ -39,9 +41,10 @@ def can_open_window() -> bool:
     return opened
 
 
-def watch(trajectory: Trajectory, session: Session) -> None:
+def watch(mission: Mission, vehicle: Vehicle, trajectory: Trajectory, session: Session) -> None:
     """Conduct a flight in real time. If the window is closed early, the rest is flown unseen."""
-    mirror, others = Mirror(session.world), set(threading.enumerate())
+    mirror, others = Mirror(mission, vehicle), set(threading.enumerate())
+    mirror.reflect(session.world)
     with mujoco.viewer.launch_passive(
         mirror.model, mirror.data, show_left_ui=False, show_right_ui=False
     ) as viewer:
@@ -54,7 +57,7 @@ def watch(trajectory: Trajectory, session: Session) -> None:
             tick = int((time.monotonic() - began) / TICK_PERIOD)
             session.run(tick)
             with viewer.lock():
-                mirror.update()
+                mirror.reflect(session.world)
             viewer.sync()
             time.sleep(_FRAME_PERIOD)
     for thread in set(threading.enumerate()) - others:

@@ -21,9 +21,11 @@ from planner.safety import tightest_gap
 from planner.tasks.grasp import HELD_SPEED_WINDOW
 from planner.trajectory import Samples, Trajectory
 
+_AMPLE_CLEARANCE = 0.2  # m; plotting more would flatten the close passes
 _LIMITS_NOTE = (
     "Limits bind the plan; the controller may pass them to correct an error. Spare clearance is "
-    "what remains beyond the required clearance, round the spheres that enclose the vehicle."
+    "what remains beyond the required clearance, round the spheres that enclose the vehicle, "
+    f"shown up to {1e3 * _AMPLE_CLEARANCE:g} mm."
 )
 
 
@@ -99,7 +101,8 @@ def _limits(t: Array, problem: Problem, trajectory: Trajectory, flown: Samples) 
     bounds = {"min": limits.thrust_min, "max": limits.thrust_max}
     yield _Limit("Thrust", "m/s²", planned.thrust, flown.thrust, bounds)
     bounds = {"max": limits.tilt_rate}
-    yield _Limit("Tilt rate", "rad/s", planned.tilt_rate, flown.tilt_rate, bounds)
+    under_way = (t >= 0) & (t <= trajectory.duration)  # beyond its ends, a plan keeps their jerk
+    yield _Limit("Tilt rate", "rad/s", planned.tilt_rate * under_way, flown.tilt_rate, bounds)
     bounds = {"max": limits.arm_speed}
     yield _Limit("Arm speed", "m/s", planned.arm_speed, flown.arm_speed, bounds)
     plan, flight = (np.array([workspace_excess(delta, vec(e))[0] for e in at.arm]) for at in both)
@@ -130,4 +133,4 @@ def _spare_clearance(problem: Problem, segments: Array, at: Samples) -> Array:
         )
         quadratic[BODY] = at.acceleration[index] / 2
         gaps[index] = tightest_gap(exact, coefficients, segment, 0.0)[0]
-    return gaps
+    return np.minimum(gaps, _AMPLE_CLEARANCE)
