@@ -22,7 +22,7 @@ SIZE = (640, 360)
 _FRAME_PERIOD = 0.04  # s; a GIF counts in hundredths
 _NEAR = 0.35  # s either side of an event, in which the camera closes in
 _MARGIN = 0.1  # s of hover at either end
-_COLOURS = 96
+_COLOURS = 72
 
 
 def open_gl() -> Any:
@@ -55,7 +55,7 @@ def write_video(flight: Flight, path: Path) -> None:
     finally:
         gl.free()
     # One palette and no dithering, so that what stands still costs nothing.
-    samples = Image.fromarray(np.vstack(images[:: max(len(images) // 12, 1)]))
+    samples = Image.fromarray(np.vstack([np.asarray(image) for image in images[::12]]))
     palette = samples.quantize(_COLOURS, Image.Quantize.MAXCOVERAGE, kmeans=1)
     first, *rest = (image.quantize(palette=palette, dither=Image.Dither.NONE) for image in images)
     first.save(path, "GIF", save_all=True, append_images=rest, duration=1e3 * _FRAME_PERIOD, loop=0)
@@ -74,9 +74,10 @@ def _film(flight: Flight, session: Session) -> Iterator[Image.Image]:
     for t, rate in progress(shots, len(shots), "Filming"):
         session.run(round((SETTLING_TIME + t) / TICK_PERIOD))
         mirror.reflect(session.world)
-        near, body = _nearness(trajectory, t), mirror.data.body("frame").xpos
-        camera.lookat = body + (0.5 + 0.05 * near) * (trajectory.sample(t).tool - body)
-        aim(camera, bearing, CLOSE_ELEVATION, size * (7.5 - 4.5 * near))
+        camera.lookat = (
+            0.3 * mirror.data.body("frame").xpos + 0.7 * mirror.data.body("platform").xpos
+        )
+        aim(camera, bearing, CLOSE_ELEVATION, size * (7.5 - 4.4 * _nearness(trajectory, t)))
         everything = mujoco.mjtCatBit.mjCAT_ALL
         mujoco.mjv_updateScene(model, mirror.data, options, None, camera, everything, scene)
         mujoco.mjr_render(viewport, scene, context)

@@ -64,11 +64,11 @@ function ribbon(points, rgb) {
   });
 }
 
-// The grid's lines are cut at each metre, since a ribbon that passes behind the camera is twisted.
-function floorGrid([low, high], rgb) {
+// The grid's lines are cut at each crossing, since a ribbon that passes behind the camera is twisted.
+function floorGrid([low, high], spacing, rgb) {
   const ticks = (axis) => {
-    const [first, last] = [Math.ceil(low[axis]), Math.floor(high[axis])];
-    return [low[axis], ...range(last - first + 1).map((i) => first + i), high[axis]];
+    const [first, last] = [Math.ceil(low[axis] / spacing), Math.floor(high[axis] / spacing)];
+    return [low[axis], ...range(last - first + 1).map((i) => spacing * (first + i)), high[axis]];
   };
   const [xs, ys] = [ticks(0), ticks(1)];
   const lines = [...xs.map((x) => ys.map((y) => [x, y, 0])), ...ys.map((y) => xs.map((x) => [x, y, 0]))];
@@ -81,7 +81,7 @@ function sceneMeshes(scene) {
   const ground = box([...scale(0.5, sub(high, low)).slice(0, 2), 0], [...scale(0.5, add(low, high)).slice(0, 2), 0], [1, 1, 1]);
   return {
     ground,
-    grid: floorGrid(scene.floor, [0.8, 0.83, 0.87]),
+    grid: floorGrid(scene.floor, scene.grid, [0.8, 0.83, 0.87]),
     bodies: scene.bodies.map((body) => body.solids.flatMap(solidMesh)),
     trails: scene.trails.map((trail) => ribbon(trail.points, rgbOf(trail.colour))),
   };

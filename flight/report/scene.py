@@ -1,5 +1,6 @@
 """An animated 3D scene of plain shapes and poses. World: z up, floor at z = 0; metres."""
 
+import math
 from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
 
@@ -54,6 +55,11 @@ class Scene(NamedTuple):
     floor: tuple[Vec3, Vec3]  # its least and greatest corner
     marks: Sequence[tuple[str, float]] = ()  # instants to jump to, near which playback slows
 
+    @property
+    def grid(self) -> int:
+        """The spacing of the floor's lines: a power of ten that leaves at most a hundred a side."""
+        return 10 ** max(math.ceil(math.log10(math.dist(*self.floor))) - 2, 0)
+
     def to_json(self) -> dict[str, Any]:
         return {
             "t": np.round(self.t, 4),
@@ -68,6 +74,7 @@ class Scene(NamedTuple):
             "trails": [trail._asdict() | {"points": _rows(trail.points)} for trail in self.trails],
             "views": [view._asdict() | {"target": _rows(view.target)} for view in self.views],
             "floor": self.floor,
+            "grid": self.grid,
             "marks": self.marks,
         }
 
