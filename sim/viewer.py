@@ -5,6 +5,8 @@ import sys
 import threading
 import time
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import glfw
@@ -19,7 +21,7 @@ from sim.camera import Mirror, aim, side_bearing
 from sim.simulator import Session
 
 _FRAME_PERIOD = 1 / 60  # s
-_DISTANCE = 1.6  # m
+_DISTANCE = 8.0  # of the camera, in body radii
 
 
 def check_display() -> None:
@@ -43,15 +45,13 @@ def can_open_window() -> bool:
 
 def watch(mission: Mission, vehicle: Vehicle, trajectory: Trajectory, session: Session) -> None:
     """Conduct a flight in real time. If the window is closed early, the rest is flown unseen."""
-    mirror, others = Mirror(mission, vehicle), set(threading.enumerate())
+    mirror = Mirror(mission, vehicle)
     mirror.reflect(session.world)
-    with mujoco.viewer.launch_passive(
-        mirror.model, mirror.data, show_left_ui=False, show_right_ui=False
-    ) as viewer:
+    with _window(mirror) as viewer:
         with viewer.lock():
             viewer.cam.type = mujoco.mjtCamera.mjCAMERA_TRACKING
             viewer.cam.trackbodyid = mirror.model.body("frame").id
-            aim(viewer.cam, side_bearing(trajectory), 0.3, _DISTANCE)
+            aim(viewer.cam, side_bearing(trajectory), 0.3, _DISTANCE * vehicle.body.radius)
         began, tick = time.monotonic(), 0
         while viewer.is_running() and tick < len(session.noise):
             tick = int((time.monotonic() - began) / TICK_PERIOD)
@@ -60,6 +60,18 @@ def watch(mission: Mission, vehicle: Vehicle, trajectory: Trajectory, session: S
                 mirror.reflect(session.world)
             viewer.sync()
             time.sleep(_FRAME_PERIOD)
-    for thread in set(threading.enumerate()) - others:
-        thread.join(timeout=5)  # exiting while the window is still closing crashes the process
     session.run()
+
+
+@contextmanager
+def _window(mirror: Mirror) -> Iterator[mujoco.viewer.Handle]:
+    others = set(threading.enumerate())
+    try:
+        with mujoco.viewer.launch_passive(
+            mirror.model, mirror.data, show_left_ui=False, show_right_ui=False
+        ) as viewer:
+            yield viewer
+    finally:
+        # It closes on its own threads, which must be done with GLFW before exit terminates that.
+        for thread in set(threading.enumerate()) - others:
+            thread.join(timeout=5)

@@ -1,7 +1,7 @@
 // Triangles for the scene's shapes. A vertex is nine numbers: position, normal and colour.
 
 const VERTEX_SIZE = 9;
-const ROUND = 32; // facets round a curved surface
+const THIN = 0.012; // m; the radius up to which a few facets look round
 
 const add = (a, b) => a.map((x, i) => x + b[i]);
 const scale = (k, a) => a.map((x) => k * x);
@@ -22,9 +22,9 @@ function solidMesh({ form, half_size: half, colour, position, end }) {
   }
   // A sphere is a capsule of no length.
   const span = form === "capsule" ? sub(end, position) : [0, 0, 0];
-  const length = Math.hypot(...span);
-  const cap = (from, z) => range(7).map((step) => {
-    const latitude = from + (step * Math.PI) / 12;
+  const [length, steps] = [Math.hypot(...span), radius > THIN ? 6 : 2];
+  const cap = (from, z) => range(steps + 1).map((step) => {
+    const latitude = from + (step * Math.PI) / (2 * steps);
     const [out, up] = [Math.cos(latitude), Math.sin(latitude)];
     return [radius * out, z + radius * up, out, up];
   });
@@ -44,14 +44,15 @@ function box(half, centre, rgb) {
 function lathe(outline, origin, axis, rgb) {
   const u = unit(cross(axis, Math.abs(axis[0]) < 0.9 ? [1, 0, 0] : [0, 1, 0]));
   const v = cross(axis, u);
-  const rings = outline.map(([radius, height, out, up]) => range(ROUND + 1).map((step) => {
-    const angle = (2 * Math.PI * step) / ROUND;
+  const facets = outline.some(([radius]) => radius > THIN) ? 32 : 10;
+  const rings = outline.map(([radius, height, out, up]) => range(facets + 1).map((step) => {
+    const angle = (2 * Math.PI * step) / facets;
     const radial = add(scale(Math.cos(angle), u), scale(Math.sin(angle), v));
     const mix = (a, b) => add(scale(a, radial), scale(b, axis));
     return [...add(origin, mix(radius, height)), ...mix(out, up), ...rgb];
   }));
   return rings.slice(1).flatMap((ring, below) =>
-    range(ROUND).flatMap((i) => quad(rings[below][i], rings[below][i + 1], ring[i + 1], ring[i])));
+    range(facets).flatMap((i) => quad(rings[below][i], rings[below][i + 1], ring[i + 1], ring[i])));
 }
 
 // WebGL's lines are one pixel wide, so a line is a ribbon of two triangles for each step. In place

@@ -7,9 +7,11 @@ function followTime(chart) {
   const cursor = Object.assign(document.createElement("div"), { className: "cursor", hidden: true });
   chart.append(cursor);
   timedCharts.push(chart);
+  let width = chart.clientWidth; // reading it in every frame would force a layout each time
+  new ResizeObserver(() => { width = chart.clientWidth; }).observe(chart);
   document.addEventListener("shown", ({ detail: t }) => {
     const { margin, height, xaxis: { range: [from, to] } } = chart.layout;
-    const x = margin.l + ((chart.clientWidth - margin.l - margin.r) * (t - from)) / (to - from);
+    const x = margin.l + ((width - margin.l - margin.r) * (t - from)) / (to - from);
     cursor.hidden = t < from || t > to;
     cursor.style.cssText = `top: ${margin.t}px; height: ${height - margin.t - margin.b}px; transform: translateX(${x}px)`;
   });

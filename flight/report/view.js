@@ -20,7 +20,7 @@ const VERTEX_SHADER = `
     vec3 p = position + turn(point), n = turn(normal);
     shade = colour;
     if (style == ${LIT}) {
-      shade *= 0.6 + 0.3 * dot(n, vec3(0.3, -0.35, 0.89)) + 0.3 * abs(dot(n, axes[2]));
+      shade *= 0.66 + 0.3 * n.z + 0.1 * dot(n, axes[0]) + 0.32 * abs(dot(n, axes[2]));
     } else if (style == ${SHADOW}) {
       p.z = 0.0;
       shade = vec3(0.84, 0.86, 0.9);
