@@ -14,6 +14,8 @@ from common.vehicle import Vehicle
 from estimation.filter import Estimate
 from flight.reference import Reference, setpoint_at
 
+_LOADING = 0.12  # s from the command to close until the arm begins to bear the object
+
 
 class ArmGains(Record):
     delta: Delta
@@ -60,7 +62,9 @@ def steer_arm(
     # The difference between the error and a lagging copy of it gives its rate.
     rate = scale(1.0 / (gains.smoothing + dt), sub(error, vec(control.error)))
     put(control.error, add_scaled(vec(control.error), dt, rate))
-    coming = shortened(add_scaled(error, gains.lead, rate), gains.max_correction)
+    # A swung payload rocks the body, and running ahead of that error would feed the rocking.
+    loaded = clamp((now - reference.begins - reference.close_at - _LOADING) / _LOADING, 0.0, 1.0)
+    coming = shortened(add_scaled(error, (1.0 - loaded) * gains.lead, rate), gains.max_correction)
 
     e = add_scaled(setpoint_at(reference, now + gains.lead).e, authority, coming)
     wanted = joint_angles(gains.delta, into_workspace(gains.delta, e))
