@@ -5,6 +5,7 @@ import os
 import re
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -35,16 +36,18 @@ _OPTIONS = {
 def kernel(function: Function) -> Function:
     """Compile `function` on first use. It releases the GIL and cannot allocate."""
     # Numba looks only at the function's own file, so an edited callee would leave it stale.
-    shared = numba.config.CACHE_DIR
-    numba.config.CACHE_DIR = str(_CACHE_ROOT / source_hash(Path(function.__code__.co_filename)))
+    folder = _CACHE_ROOT / source_hash(Path(function.__code__.co_filename))
+    shared, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
     try:
-        return cast(Function, numba.njit(cache=True, nogil=True, **_OPTIONS)(function))
+        compiler = numba.njit(cache=_is_writable(folder), nogil=True, **_OPTIONS)
+        return cast(Function, compiler(function))
     finally:
         numba.config.CACHE_DIR = shared
 
 
 def inlined(function: Function) -> Function:
     """Compile `function` into each kernel that calls it. Called from Python, it runs as Python."""
+    source_hash(Path(function.__code__.co_filename))  # as it is now, should it be edited later
     return cast(Function, register_jitable(forceinline=True, **_OPTIONS)(function))
 
 
@@ -70,6 +73,14 @@ def _read_module(path: Path) -> tuple[bytes, list[Path]]:
         if base.is_dir():
             candidates += [base / f"{name.decode()}.py" for name in re.findall(rb"\w+", names)]
     return source, [candidate for candidate in candidates if candidate.is_file()]
+
+
+@cache
+def _is_writable(folder: Path) -> bool:
+    """If it is not, Numba would cache beside the source, where an edited callee goes unseen."""
+    with suppress(OSError):
+        folder.mkdir(parents=True, exist_ok=True)
+    return os.access(folder, os.W_OK)
 
 
 class _CompileNotice(event.Listener):  # type: ignore[misc]
