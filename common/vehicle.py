@@ -2,6 +2,9 @@
 
 import math
 from pathlib import Path
+from typing import Annotated
+
+from msgspec import Meta
 
 from common.errors import InputError
 from common.settings import Extents, NonNegative, Positive, Settings, read_settings
@@ -12,6 +15,10 @@ QUADRANTS = ((1, 1), (-1, 1), (-1, -1), (1, -1))  # signs of x and y, for rotors
 
 _USABLE_THRUST = 0.85  # the rest is left for steering and for correcting errors
 
+# Bounded, so that a time given in milliseconds is caught. The filter keeps no longer a history.
+Delay = Annotated[float, Meta(ge=0, le=0.06)]
+Lag = Annotated[float, Meta(gt=0, le=0.5)]
+
 
 class Body(Settings, frozen=True):
     mass: Positive
@@ -20,6 +27,12 @@ class Body(Settings, frozen=True):
     half_height: Positive
     foot: Vec3
     drag: NonNegative
+
+    def __post_init__(self) -> None:
+        if self.foot[2] > -self.half_height:
+            raise InputError(
+                f"body.foot is {list(self.foot)}; expected below the frame, at a negative height"
+            )
 
     @property
     def feet(self) -> list[Vec3]:
@@ -30,14 +43,14 @@ class Rotors(Settings, frozen=True):
     position: tuple[Positive, Positive]
     max_thrust: Positive
     yaw_torque: Positive
-    lag: Positive
+    lag: Lag
 
 
 class Autopilot(Settings, frozen=True):
     rate_p: Extents
     rate_i: tuple[NonNegative, NonNegative, NonNegative]
     rate_d: tuple[NonNegative, NonNegative, NonNegative]
-    delay: NonNegative
+    delay: Delay
 
 
 class Servo(Settings, frozen=True):
@@ -46,7 +59,7 @@ class Servo(Settings, frozen=True):
     stiffness: Positive
     inertia: Positive
     ticks_per_turn: Positive
-    delay: NonNegative
+    delay: Delay
 
     @property
     def damping(self) -> float:
@@ -124,7 +137,7 @@ class Gripper(Settings, frozen=True):
 class Mocap(Settings, frozen=True):
     offset: Vec3
     rotation_deg: Vec3
-    delay: NonNegative
+    delay: Delay
     position_noise: Positive
     angle_noise_deg: Positive
 
@@ -160,6 +173,11 @@ class Vehicle(Settings, frozen=True):
             raise InputError(
                 f"rotors.max_thrust is {self.rotors.max_thrust:g} N, too little to manoeuvre with "
                 "body.mass and max_payload; check all three (masses are in kg)"
+            )
+        if self.body.radius <= math.hypot(*self.rotors.position):
+            raise InputError(
+                f"body.radius is {self.body.radius:g}, which leaves rotors.position outside; "
+                "measure it to the farthest propeller tip"
             )
         if self.body.mass <= 2 * (self.gripper.mass + 3 * self.arm.upper_arm_mass):
             raise InputError("body.mass is too small beside the arm's; give the whole vehicle's")
