@@ -73,15 +73,17 @@ class Mission(Settings, frozen=True):
     sim: Replay = Replay()
 
     def __post_init__(self) -> None:
-        if any(low >= high for low, high in zip(self.room.min, self.room.max, strict=True)):
+        if not all(low < high for low, high in zip(self.room.min, self.room.max, strict=True)):
             raise InputError("room.min is not below room.max on every axis; swap or correct them")
+        _check_inside("start", self.start, self.room)
+        _check_inside("goal", self.goal, self.room)
         if self.sim.seed < 0:
             raise InputError(f"sim.seed is {self.sim.seed}; expected at least 0")
         for number, obstacle in enumerate(self.obstacles, start=1):
-            _check_round(f"obstacle[{number}]", obstacle)
+            _check_solid(f"obstacle[{number}]", obstacle)
         names: list[str] = []
         for number, item in enumerate(self.objects, start=1):
-            _check_round(f"object[{number}]", item)
+            _check_solid(f"object[{number}]", item)
             if item.name in names:
                 raise InputError(f"object[{number}].name {item.name!r} is taken; choose another")
             names.append(item.name)
@@ -89,7 +91,9 @@ class Mission(Settings, frozen=True):
             if step.object not in names:
                 remedy = choices(step.object, names) if names else "add it as an [[object]]"
                 raise InputError(f"step[{number}].object {step.object!r} is unknown; {remedy}")
-            if step.min_speed < 0:
+            index = names.index(step.object)
+            _check_inside(f"object[{index + 1}].center", self.objects[index].center, self.room)
+            if not step.min_speed >= 0:
                 raise InputError(f"step[{number}].min_speed is negative; expected at least 0")
             if number > 1:
                 raise InputError(f"step[{number}] grasps with a full gripper; keep one grasp")
@@ -118,10 +122,22 @@ def mission_toml(mission: Mission) -> str:
 def _assignment(key: str, value: Any) -> str:
     if isinstance(value, dict):
         return f"{key} = {{ {', '.join(_assignment(*item) for item in value.items())} }}"
-    return f"{key} = {json.dumps(value, ensure_ascii=False)}"
+    # TOML, unlike JSON, forbids a bare DEL.
+    return f"{key} = {json.dumps(value, ensure_ascii=False)}".replace("\x7f", "\\u007f")
 
 
-def _check_round(key: str, solid: Obstacle | Object) -> None:
+def _check_inside(key: str, point: Vec3, room: Room) -> None:
+    """Caught here, as a position in millimetres would make a plan of thousands of segments."""
+    if not all(low <= x <= high for low, x, high in zip(room.min, point, room.max, strict=True)):
+        raise InputError(f"{key} is {list(point)}, outside the room; move it inside, in metres")
+
+
+def _check_solid(key: str, solid: Obstacle | Object) -> None:
+    # A mission built in Python has not passed the file reader's checks.
+    if not (
+        math.isfinite(sum((*solid.center, *solid.size, solid.yaw_deg))) and min(solid.size) > 0
+    ):
+        raise InputError(f"{key} is {solid}; expected finite numbers, and sizes above 0")
     equal_axes = {"box": 1, "cylinder": 2, "sphere": 3}[solid.shape]
     if len(set(solid.size[:equal_axes])) > 1:
         raise InputError(
