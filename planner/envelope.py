@@ -12,6 +12,7 @@ from planner.mission import Object
 
 LINK_RADIUS = 0.006  # m; of arm links and landing legs, which the vehicle file does not give
 FOOT_RADIUS = 0.01  # m; likewise
+_ROD_ALLOWANCE = 0.2  # of a rod's length; enough throughout both example vehicles' workspaces
 _SETTLING = 0.004  # m; how far a held object may seem to sink into its support as it is gripped
 
 
@@ -62,14 +63,21 @@ def vehicle_spheres(vehicle: Vehicle) -> list[Sphere]:
         sphere(Part.FOOT, (x, y, z + half), half + LINK_RADIUS / 2) for x, y, z in body.feet
     ]
 
-    # One sphere holds the platform and the rods' lower ends, and a chain of them each finger.
+    # One sphere holds the platform and what the hull leaves of the rods.
     rise = arm.rod / 3
     palm = max(arm.platform_radius, gripper.hinge_radius) + gripper.finger_width / 2
-    spheres.append(sphere(Part.ARM, (0.0, 0.0, rise - arm.mount), math.hypot(rise, palm) + 0.02))
+    radius = math.hypot(rise, palm) + _ROD_ALLOWANCE * arm.rod
+    spheres.append(sphere(Part.ARM, (0.0, 0.0, rise - arm.mount), radius))
+
+    # Another holds the fingers at every angle. A support lies below them, so toward that it reaches
+    # no lower than they do, and a small sphere at each tip allows for leaning.
     reach, thickness = finger_reach(gripper), gripper.finger_width / 2
     tip = gripper.hinge_radius + reach * math.sin(open_angle(gripper))
-    knuckles = math.hypot((gripper.hinge_radius + tip) / 2, reach / 2) + thickness
-    spheres.append(sphere(Part.FINGER, (0.0, 0.0, -arm.mount), knuckles))
+    depth = 0.75 * reach
+    to_tip = math.hypot(max(tip, gripper.hinge_radius), reach - depth)
+    radius = max(to_tip, math.hypot(gripper.hinge_radius, depth)) + thickness
+    spheres.append(sphere(Part.FINGER, (0.0, 0.0, -arm.mount - depth), radius))
+    spheres[-1].keep_out_of_support = reach - depth + thickness
     for bearing in map(math.radians, gripper.finger_deg):
         # As wide as when open and as low as when hanging, so that the grip needs no special case.
         offset = (tip * math.cos(bearing), tip * math.sin(bearing), -arm.mount - reach)
