@@ -1,0 +1,85 @@
+"""Each benchmark is a command. With none named, all of them run."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+
+from common.cli import new_app
+from sim.suites import Stream, Suite, scene
+from tests.benchmarks import loops, peers
+from tests.planning import new_planner
+
+app = new_app("python -m tests.benchmarks", "Time Osprey on one core, and its peers.")
+
+_EXAMPLE = Path(__file__).parents[2] / "examples" / "grasp.toml"
+
+
+@app.default
+def everything():
+    for benchmark in (planning, cost, tick, startup, cold, compare):
+        benchmark()
+
+
+@app.command
+def planning(*, scenes: int = 2000, suite: Suite = "standard", stream: Stream = "test"):
+    """From a loaded mission to a checked trajectory, within the default budget."""
+    planner = new_planner()
+    plans = [planner.plan(scene(suite, index, stream=stream)) for index in range(scenes)]
+    planned = f"{sum(plan.ok for plan in plans)} of {scenes} {suite} scenes planned"
+    _print(f"planning_ms, {planned}", [plan.planning_ms for plan in plans])
+
+
+@app.command
+def cost(*, scenes: int = 200):
+    """One evaluation of the cost, spline fit included."""
+    planner = new_planner()
+    times = np.array([loops.evaluation_us(planner, scene("standard", i)) for i in range(scenes)])
+    _print("cost evaluation at the seed, us", times[:, 0])
+    _print("cost evaluation at the solution, us", times[:, 1])
+
+
+@app.command
+def tick(*, scenes: int = 20):
+    """One flight tick, on the inputs of simulated flights."""
+    planner = new_planner()
+    times = [loops.tick_us(planner, scene("standard", index)) for index in range(scenes)]
+    _print("tick, us", np.concatenate(times))
+
+
+@app.command
+def startup(*, runs: int = 5):
+    """The whole of `planner plan`, with its kernels in the cache."""
+    _seconds("planner", "plan")
+    _print("planner plan with a warm cache, s", [_seconds("planner", "plan") for _ in range(runs)])
+
+
+@app.command
+def cold():
+    """The first run of each command, which compiles its kernels."""
+    with tempfile.TemporaryDirectory() as cache:
+        plan = _seconds("planner", "plan", NUMBA_CACHE_DIR=cache)
+        fly = _seconds("sim", "fly", NUMBA_CACHE_DIR=cache)
+    print(f"with an empty cache: planner plan {plan:.1f} s, then sim fly {fly:.1f} s")
+
+
+@app.command(name="peers")
+def compare(*, scenes: int = 100, stream: Stream = "test"):
+    """The solver against SciPy's L-BFGS-B and CasADi with IPOPT."""
+    print(*peers.report(peers.compare(scenes, stream)), sep="\n")
+
+
+def _seconds(program, command, **environment):
+    arguments = [Path(sys.executable).with_name(program), command, _EXAMPLE]
+    began = time.perf_counter()
+    subprocess.run(arguments, env=os.environ | environment, check=True, capture_output=True)
+    return time.perf_counter() - began
+
+
+def _print(label, values):
+    p50, p90, p99, most = np.percentile(values, [50, 90, 99, 100])
+    print(f"{label}: p50 {p50:.2f}, p90 {p90:.2f}, p99 {p99:.2f}, max {most:.2f}", flush=True)
