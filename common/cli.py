@@ -10,7 +10,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
-from cyclopts import App, CycloptsError, Parameter
+from cyclopts import App, CycloptsError, Parameter, validators
 
 from common.errors import InputError
 
@@ -19,6 +19,8 @@ FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
 VehicleOption = Annotated[
     Path | None, Parameter(help="A vehicle file, in place of the reference vehicle.")
 ]
+Count = Annotated[int, Parameter(validator=validators.Number(gte=1, lte=10**7))]
+Seed = Annotated[int, Parameter(validator=validators.Number(gte=0, lt=2**62))]
 JsonOption = Annotated[bool, Parameter(help="Print JSON on stdout, and nothing else.")]
 
 Item = TypeVar("Item")

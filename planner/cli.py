@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-from common.cli import FAILED, JsonOption, VehicleOption, new_app, print_json, run
+from common.cli import FAILED, JsonOption, new_app, print_json, run
 from common.errors import InputError, blaming
-from common.vehicle import load_vehicle
 from planner.mission import load_mission
-from planner.planning import DEFAULT_BUDGET_MS, Planner, check_budget
+from planner.options import DEFAULTS, PlannerOptions
+from planner.planning import DEFAULT_BUDGET_MS, check_budget
 
 app = new_app("planner", "Plan whole-body trajectories.")
 
@@ -15,7 +15,7 @@ app = new_app("planner", "Plan whole-body trajectories.")
 def plan(
     *missions: Path,
     budget_ms: float = DEFAULT_BUDGET_MS,
-    vehicle: VehicleOption = None,
+    options: PlannerOptions = DEFAULTS,
     json: JsonOption = False,
 ) -> int:
     """Plan each mission. Exits with 1 if any is refused.
@@ -31,7 +31,7 @@ def plan(
         raise InputError("no mission given; try: planner plan examples/grasp.toml")
     check_budget(budget_ms)
     loaded = [load_mission(path) for path in missions]
-    planner = Planner(load_vehicle(vehicle))
+    planner = options.planner()
     trajectories = []
     for path, mission in zip(missions, loaded, strict=True):
         with blaming(path):

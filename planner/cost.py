@@ -5,7 +5,8 @@ import math
 from common.kernel import inlined, kernel
 from common.lanes import Lanes, load, splat, total
 from common.records import Array, Table
-from common.vectors import ZERO, dot, sub
+from common.vectors import GRAVITY, ZERO, dot, sub
+from planner.critic_cost import critic_rows
 from planner.envelope import Sphere
 from planner.motion import Motion, motion_at, pose_of
 from planner.problem import Problem, Setup
@@ -44,7 +45,9 @@ def evaluate(
     count = _path_rows(setup, problem.spheres, problem.solids, spline, rows, stiffness)
     for task in problem.grasps:
         count = grasp.min_speed_rows(task, durations, coefficients, rows, count)
-        count = grasp.grasp_rows(task, durations, coefficients, rows, count)
+        first, count = count, grasp.grasp_rows(task, durations, coefficients, rows, count)
+        for critic in problem.critics:
+            count = critic_rows(critic, task, durations, coefficients, rows, first, count)
     cost, effort = 0.0, splat(0.0)
     for segment in range(len(durations)):
         mean, ramp, bend = jerk_modes(coefficients, segment, durations[segment])
@@ -86,8 +89,8 @@ def _path_rows(
     )
     arm_speed = (1.0 - margins.arm_speed) * limits.arm_speed
     # Thrust has a margin on its distance from hovering, which is all the range there is.
-    thrust_min = limits.thrust_min + margins.limit * 2.0 * (9.81 - limits.thrust_min)
-    thrust_max = limits.thrust_max - margins.limit * 2.0 * (limits.thrust_max - 9.81)
+    thrust_min = limits.thrust_min + margins.limit * 2.0 * (GRAVITY - limits.thrust_min)
+    thrust_max = limits.thrust_max - margins.limit * 2.0 * (limits.thrust_max - GRAVITY)
     count = 0
     # Most samples are far from any boundary, and need no look until they have moved that far.
     p_seen, p_free, e_seen, e_free = ZERO, 0.0, ZERO, 0.0

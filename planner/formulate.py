@@ -15,7 +15,7 @@ from planner.envelope import Sphere, carried_sphere, vehicle_spheres
 from planner.mission import Mission, Object
 from planner.problem import Bounds, Problem, Setup
 from planner.solids import build_solids, first_support
-from planner.tasks.grasp import Grasp
+from planner.tasks.grasp import Grasp, object_traits
 from planner.trajectory import StartState
 
 _TURN_PER_METRE = 0.7  # rad of yaw on the way to a grasp; rotors have little torque to turn with
@@ -61,7 +61,7 @@ class Formulator:
             segments = carry_from + _segments(point, mission.goal)
             carried = carried_sphere(self.vehicle, item, point[2] - item.center[2])
             spheres[-1], reach = carried, max(reach, self._reach_of(carried))
-            grasps.append(self._grasp(carry_from, point, heading, yaw, step.min_speed))
+            grasps.append(self._grasp(carry_from, point, heading, yaw, step.min_speed, item))
         else:
             solids = build_solids(mission.room, [*mission.obstacles, *bystanders])
             segments = carry_from = _segments(start.position, mission.goal) + 1
@@ -124,7 +124,9 @@ class Formulator:
         yaw = start.yaw + (turn if abs(turn) > 1e-9 else 0.0)
         return yaw + entry, yaw
 
-    def _grasp(self, knot: int, point: Vec3, heading: float, yaw: float, min_speed: float) -> Grasp:
+    def _grasp(
+        self, knot: int, point: Vec3, heading: float, yaw: float, min_speed: float, item: Object
+    ) -> Grasp:
         return Grasp.new(
             knot=knot,
             point=point,
@@ -135,6 +137,7 @@ class Formulator:
             tool_drop=self.vehicle.tool_drop,
             thrust_axis=UP,
             min_speed=min_speed,
+            traits=object_traits(item, heading),
             weights=tuning.GRASP_WEIGHTS,
         )
 

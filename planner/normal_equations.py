@@ -108,7 +108,7 @@ def build_jacobian(spline: Spline, rows: Table[Row], count: int, jacobian: Array
             else:
                 jacobian[line, times + direction - (segments - 1)] += total(change)
         _, v, a, jerk, snap = derivatives(spline.coefficients, segment, t)
-        by_t = row.share * total(by_p * v + by_v * a + by_a * jerk + by_j * snap)
+        by_t = row.share * (row.by_t + total(by_p * v + by_v * a + by_a * jerk + by_j * snap))
         for between in range(segment, row.anchor):
             jacobian[line, times + between] += by_t * spline.durations[between]
         for between in range(row.anchor, segment):

@@ -1,45 +1,55 @@
 """From a mission to a checked trajectory, or to a refusal."""
 
-from collections.abc import Iterator
-from copy import copy
+import math
 from dataclasses import replace
-from functools import lru_cache
-
-import numpy as np
+from pathlib import Path
+from typing import get_args
 
 from common.clock import now_ns
 from common.errors import InputError
-from common.records import Array
-from common.vectors import ZERO
+from common.settings import choices
 from common.vehicle import Vehicle, load_vehicle
 from planner import tuning
+from planner.attempts import MAX_JUDGED, Strategy
+from planner.bundle import SHIPPED_BUNDLE, Bundle, Method, load_bundle, read_manifest
+from planner.fingerprint import check_fingerprint
 from planner.formulate import Formulator
-from planner.mission import Mission, Room
+from planner.mission import Mission
 from planner.problem import Problem
+from planner.refiner import Candidate, Refiner, stricter
 from planner.refusal import describe_fault, raise_if_impossible
-from planner.safety import SCRATCH_SHAPE, Verdict, check
-from planner.seed import DETOURS, heuristic_seed
-from planner.solids import build_solids, first_support
-from planner.solver import NO_DEADLINE, Workspace, allocate_workspace, solve
-from planner.trajectory import Event, StartState, Trajectory
-from planner.yaw import write_yaw
+from planner.solver import NO_DEADLINE
+from planner.trajectory import StartState, Trajectory
+from planner.warm_up import warm_up_mission
 
 DEFAULT_BUDGET_MS = 50.0
 
 
 class Planner:
-    """Plans for one vehicle. It reuses its memory, so give each thread its own."""
+    """Plans for one vehicle. It reuses its memory, so give each thread its own.
 
-    def __init__(self, vehicle: Vehicle | None = None) -> None:
+    `models` is a bundle or its folder. The default is the shipped bundle if that suits the vehicle,
+    and none otherwise. The default `method` is the bundle's best, or without one the heuristic.
+    """
+
+    def __init__(
+        self,
+        vehicle: Vehicle | None = None,
+        method: Method | None = None,
+        models: Bundle | str | Path | None = None,
+    ) -> None:
         self.vehicle = vehicle or load_vehicle()
+        self.bundle = choose_bundle(self.vehicle, method, models)
+        self.method = method or (
+            self.bundle.manifest.default_method if self.bundle else "heuristic"
+        )
         self.formulator = Formulator(self.vehicle)
-        self._workspace = lru_cache(maxsize=8)(allocate_workspace)
-        self._schedule = copy(tuning.SCHEDULE)
-        self._scratch = np.zeros(SCRATCH_SHAPE)
+        self.refiner = Refiner(self.vehicle.tool_drop)
+        self._strategy = Strategy(self.method, self.bundle)
         # Load the kernels now, outside any budget.
-        room = Room(min=(-50.0, -50.0, 0.0), max=(50.0, 50.0, 50.0))
-        self.plan(Mission(start=(0.0, 0.0, 9.0), goal=(1.0, 0.0, 9.0), room=room), budget_ms=None)
-        first_support(build_solids(room, ()), ZERO)
+        problem = self.formulator.problem(warm_up_mission(self.vehicle))
+        for attempt in list(self._strategy.attempts(problem))[:1]:
+            self._strategy.judge(attempt, self.refiner.refine(*attempt[:3]).trajectory)
 
     def plan(
         self,
@@ -55,72 +65,61 @@ class Planner:
         began = now_ns()
         check_budget(budget_ms)
         deadline = NO_DEADLINE if budget_ms is None else began + int(min(budget_ms, 1e9) * 1e6)
-        self._schedule.deadline_ns = deadline
         problem = self.formulator.problem(mission, start)
-        calls = iterations = 0
-        rejected = []
-        for candidate, verdict in self._candidates(problem):
-            calls, iterations = calls + 1, iterations + candidate.iterations
-            if verdict is None:
-                break
-            rejected.append((candidate, verdict))
-            if now_ns() >= deadline:
-                break
-        if verdict is not None:
-            out_of_time = now_ns() >= deadline
+        best, tried = self._search(problem, deadline)
+        if best is None:
+            late = f" (the budget of {budget_ms} ms ran out)" if now_ns() >= deadline else ""
             raise_if_impossible(mission, problem)
-            reason = describe_fault(mission, problem, *min(rejected, key=lambda r: r[0].cost))
-            if out_of_time:
-                reason += f" (the budget of {budget_ms:g} ms ran out)"
-            candidate = Trajectory(reason)
-        elapsed_ms = (now_ns() - began) / 1e6
+            nearest, fault = min(tried, key=lambda candidate: candidate.trajectory.cost)
+            assert fault is not None
+            best = Trajectory(describe_fault(mission, problem, nearest, fault) + late)
         return replace(
-            candidate, planning_ms=elapsed_ms, optimizer_calls=calls, iterations=iterations
+            best,
+            planning_ms=(now_ns() - began) / 1e6,
+            optimizer_calls=len(tried),
+            iterations=sum(candidate.trajectory.iterations for candidate in tried),
         )
 
-    def _candidates(self, problem: Problem) -> Iterator[tuple[Trajectory, Verdict | None]]:
-        for detour in DETOURS:
-            x = heuristic_seed(problem, detour)
-            yield self.refine(problem, x, tuning.SOFT_START)
-            yield self.refine(_stricter(problem), x, 1.0)
+    def _search(self, problem: Problem, deadline: int) -> tuple[Trajectory | None, list[Candidate]]:
+        """Return the first safe trajectory that is accepted, else the best safe one, and all."""
+        best, best_rank, tried = None, math.inf, []
+        for number, attempt in enumerate(self._strategy.attempts(problem), start=1):
+            tried.append(
+                self.refiner.refine(attempt.problem, attempt.x, attempt.schedule, deadline)
+            )
+            if tried[-1].fault is not None and best is None and now_ns() < deadline:
+                firmer = stricter(attempt.problem)
+                tried.append(self.refiner.refine(firmer, attempt.x, tuning.WARM_START, deadline))
+            trajectory, fault = tried[-1]
+            if fault is None:
+                accepted, rank = self._strategy.judge(attempt, trajectory)
+                if accepted:
+                    return trajectory, tried
+                if best is None or rank < best_rank:
+                    best, best_rank = trajectory, rank
+            if now_ns() >= deadline or (best is not None and number >= MAX_JUDGED):
+                break
+        return best, tried
 
-    def refine(
-        self, problem: Problem, x: Array, stiffness: float
-    ) -> tuple[Trajectory, Verdict | None]:
-        """Solve from `x`, in place. The trajectory must not fly unless the verdict is None."""
-        work, verdict = self.workspace(problem), Verdict.new()
-        self._schedule.stiffness = stiffness
-        cost, iterations, _ = solve(problem, self._schedule, x, work)
-        durations, coefficients = work.spline.durations.copy(), work.spline.coefficients.copy()
-        write_yaw(problem.setup, durations, coefficients)
-        safe = check(problem, durations, coefficients, self._scratch, verdict)
-        trajectory = Trajectory(
-            durations=durations,
-            coefficients=coefficients,
-            events=tuple(Event("grasp", float(durations[: g.knot].sum())) for g in problem.grasps),
-            tool_drop=self.vehicle.tool_drop,
-            cost=cost,
-            iterations=iterations,
-        )
-        return trajectory, None if safe else verdict
 
-    def workspace(self, problem: Problem) -> Workspace:
-        setup = problem.setup
-        return self._workspace(int(setup.segments), int(setup.samples), len(problem.spheres))
+def choose_bundle(
+    vehicle: Vehicle, method: Method | None, models: Bundle | str | Path | None
+) -> Bundle | None:
+    """Return the bundle that a Planner with these arguments uses."""
+    if method not in (None, *get_args(Method)):
+        raise InputError(f"method is {method!r}; {choices(str(method), get_args(Method))}")
+    if isinstance(models, Bundle):
+        return models
+    if models is None and method == "heuristic":
+        return None
+    if models is None and method is None:
+        try:
+            check_fingerprint(read_manifest(SHIPPED_BUNDLE).fingerprint, vehicle)
+        except InputError:
+            return None
+    return load_bundle(SHIPPED_BUNDLE if models is None else models, vehicle)
 
 
 def check_budget(budget_ms: float | None) -> None:
     if budget_ms is not None and not budget_ms > 0:
         raise InputError(f"the budget is {budget_ms} ms; expected above 0")
-
-
-def _stricter(problem: Problem) -> Problem:
-    """Return the problem with penalties that give less, and that less can slip between."""
-    setup, grasps = copy(problem.setup), problem.grasps.copy()
-    setup.samples *= 3
-    setup.weights.limit *= 2.0
-    setup.weights.distance *= 2.0
-    for grasp in grasps:
-        grasp.weights.position *= 3.0
-        grasp.weights.min_speed *= 3.0
-    return problem._replace(setup=setup, grasps=grasps)

@@ -5,6 +5,7 @@ from typing import Annotated, NamedTuple
 from arm.kinematics import Delta
 from common.lanes import WIDTH
 from common.records import Array, Record, Table
+from planner.critic_cost import CompiledCritic
 from planner.envelope import Sphere
 from planner.solids import Solid
 from planner.tasks.grasp import Grasp
@@ -51,8 +52,12 @@ class Setup(Record):
     carry_from: int  # the first segment in which the last sphere counts
 
 
+NO_CRITIC = CompiledCritic.table(0)
+
+
 class Problem(NamedTuple):
     setup: Setup
     spheres: Table[Sphere]
     solids: Table[Solid]
     grasps: Table[Grasp]
+    critics: Table[CompiledCritic] = NO_CRITIC  # with one, it is the grasp's cost

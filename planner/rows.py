@@ -5,7 +5,7 @@ from typing import Annotated, NamedTuple
 from common.kernel import inlined
 from common.lanes import WIDTH
 from common.records import Array, Record, Table
-from common.vectors import Vec3
+from common.vectors import ZERO, Vec3
 from planner.motion import Motion, locate
 
 
@@ -27,6 +27,7 @@ class Row(Record):
     t: float
     anchor: int
     share: float
+    by_t: float  # the residual's derivative by t itself, beyond that through the motion
     slope: Annotated[Array, 4, WIDTH]  # by position, velocity, acceleration and jerk on each axis
 
 
@@ -42,7 +43,7 @@ def add_row(
 ) -> int:
     """Write a weighted residual after the first `count` rows, and return the new count."""
     row = rows[count]
-    row.residual, row.continues = weight * residual, False
+    row.residual, row.continues, row.by_t = weight * residual, False, 0.0
     row.segment, row.t, row.anchor, row.share = at
     _put(row.slope, 0, 0, weight, slope.p)
     _put(row.slope, 0, 3, weight, slope.e)
@@ -58,6 +59,15 @@ def extend_row(rows: Table[Row], count: int, at: Instant, weight: float, slope: 
     """Record that the last residual depends on a further instant."""
     add_row(rows, count, at, weight, 0.0, slope)
     rows[count].continues = True
+    return count + 1
+
+
+@inlined
+def extend_row_by_time(rows: Table[Row], count: int, knot: int, slope: float) -> int:
+    """Record that the last residual depends on the time from the start to a knot."""
+    still = Motion(ZERO, ZERO, ZERO, ZERO, ZERO, ZERO)
+    extend_row(rows, count, Instant(0, 0.0, knot, 1.0), 0.0, still)
+    rows[count].by_t = slope
     return count + 1
 
 

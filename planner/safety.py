@@ -17,7 +17,7 @@ from planner.problem import Problem, Setup
 from planner.solids import distance
 from planner.tasks.grasp import HELD_SPEED_WINDOW, Grasp
 
-MAX_MISS = 0.01  # m; between the tool and the grasp point
+MAX_MISS = 0.015  # m; between the tool and the grasp point
 SCRATCH_SHAPE = (8, 13)  # polynomials, and the coefficients of the highest degree
 
 _SHORTEST_STEP = 1e-6  # s; a limit that cannot be proved for this long counts as broken
@@ -186,7 +186,7 @@ def _broken_grasp(
     motion, yaw = motion_at(coefficients, grasp.knot, 0.0), coefficients[grasp.knot, 0, YAW]
     pose = pose_of(motion, math.cos(yaw), math.sin(yaw))
     tool = point_in_world(pose, sub(motion.e, (0.0, 0.0, grasp.tool_drop)))
-    if norm(sub(tool, vec(grasp.point))) > MAX_MISS:
+    if not norm(sub(tool, vec(grasp.point))) <= MAX_MISS:
         return Fault.MISS.value
     if grasp.min_speed > 0.0:
         first, begin = locate(durations, grasp.knot, -HELD_SPEED_WINDOW)

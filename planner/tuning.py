@@ -24,16 +24,7 @@ GRASP_WEIGHTS = GraspWeights.new(
 )
 FINGERTIP_HEIGHT = 0.014  # m; a low object is gripped above its centre to keep the tips this high
 
-SOFT_START = 0.1  # how stiff the limits are at first, from a rough seed
-SCHEDULE = Schedule.new(
-    max_iterations=200,
-    stiffening=3.2,
-    damping=0.3,
-    tolerance=3e-4,
-    soft_tolerance=1e-2,
-    body_damping=0.1,
-    arm_damping=10.0,
-    down=0.4,
-    up=2.0,
-    patience=2,
-)
+CRITIC_WEIGHT = 10.0  # s per unit of energy, when the critic is the grasp's cost
+
+COLD_START = Schedule.new(stiffness=0.02, damping=0.02, tolerance=6e-4, max_iterations=120)
+WARM_START = Schedule.new(stiffness=0.6, damping=2.0, tolerance=6e-4, max_iterations=120)

@@ -1,27 +1,24 @@
 """The `sim` command."""
 
 import zlib
+from functools import partial
 from importlib.resources import files
 from pathlib import Path
-from typing import Annotated
 
-from cyclopts import Parameter, validators
 from msgspec.structs import replace
 
-from common.cli import FAILED, JsonOption, VehicleOption, new_app, print_json, run, say
+from common.cli import FAILED, Count, JsonOption, Seed, new_app, print_json, run, say
 from common.errors import InputError, blaming
-from common.vehicle import Vehicle, load_vehicle
 from planner.mission import Mission, Replay, load_mission, mission_toml
+from planner.options import DEFAULTS, PlannerOptions
 from planner.planning import Planner
-from sim.evaluation import Evaluation, evaluate
+from sim.evaluation import Evaluation, Stack, evaluate
+from sim.parallel import spread
 from sim.showing import Showing
 from sim.simulator import Simulator, supports
 from sim.suites import Suite, scene
 
 EXAMPLE_MISSION = Path(str(files("sim") / "grasp.toml"))
-
-Count = Annotated[int, Parameter(validator=validators.Number(gte=1, lte=10**7))]
-Seed = Annotated[int, Parameter(validator=validators.Number(gte=0, lt=2**62))]
 
 app = new_app("sim", "Fly missions in simulation.")
 
@@ -34,7 +31,7 @@ def fly(
     report: Path | None = None,
     video: Path | None = None,
     viewer: bool = False,
-    vehicle: VehicleOption = None,
+    options: PlannerOptions = DEFAULTS,
     json: JsonOption = False,
 ) -> int:
     """Plan a mission and fly it closed-loop. Exits with 1 unless it is completed.
@@ -53,14 +50,14 @@ def fly(
         Shows the flight in a window, in real time.
     """
     showing = Showing(report, video, viewer)
-    loaded, aircraft = load_mission(mission), load_vehicle(vehicle)
+    loaded, planner = load_mission(mission), options.planner()
     if seed is not None:
         loaded = replace(loaded, sim=Replay(seed=seed))
     with blaming(mission):
-        trajectory = Planner(aircraft).plan(loaded, budget_ms=None)
+        trajectory = planner.plan(loaded, budget_ms=None)
         say(f"{mission.name}: {trajectory}")
-        conductor = showing.conductor(loaded, aircraft, trajectory)
-        flight = Simulator(aircraft).fly(loaded, trajectory, conductor=conductor)
+        conductor = showing.conductor(loaded, planner.vehicle, trajectory)
+        flight = Simulator(planner.vehicle).fly(loaded, trajectory, conductor=conductor)
     if json:
         print_json(flight.outcome.to_json())
     else:
@@ -77,7 +74,7 @@ def evaluate_command(
     seed: Seed | None = None,
     save_failures: Path | None = None,
     workers: Count | None = None,
-    vehicle: VehicleOption = None,
+    options: PlannerOptions = DEFAULTS,
     json: JsonOption = False,
 ) -> None:
     """Fly a benchmark suite or your own missions, and report rates and causes of failure.
@@ -98,16 +95,17 @@ def evaluate_command(
     workers
         Processes; by default one a core.
     """
-    aircraft = load_vehicle(vehicle)
     if missions and suite:
         raise InputError("both missions and --suite were given; choose one")
+    planner = options.planner()
     if missions:
-        flights = _repeats(missions, aircraft, scenes or 1, seed)
+        flights = _repeats(missions, planner, scenes or 1, seed)
     else:
         flights = [scene(suite or "standard", index, seed or 0) for index in range(scenes or 200)]
     if save_failures:
         save_failures.mkdir(parents=True, exist_ok=True)
-    evaluation = evaluate(flights, aircraft, workers)
+    stack = Stack(planner.vehicle, planner.method, planner.bundle)
+    evaluation = evaluate(flights, stack, partial(spread, workers=workers))
     if save_failures:
         _save_failures(flights, evaluation, save_failures)
     if json:
@@ -117,9 +115,9 @@ def evaluate_command(
 
 
 def _repeats(
-    paths: tuple[Path, ...], vehicle: Vehicle, times: int, seed: int | None
+    paths: tuple[Path, ...], planner: Planner, times: int, seed: int | None
 ) -> list[Mission]:
-    planner, flights = Planner(vehicle), []
+    flights = []
     for path in paths:
         mission = load_mission(path)
         with blaming(path):  # before any flying, and while the file's name is known

@@ -5,7 +5,7 @@ import time
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import lru_cache, partial
 from statistics import NormalDist, fmean
 from typing import Any, NamedTuple
 
@@ -13,13 +13,22 @@ import numpy as np
 
 from common.cli import progress
 from common.vehicle import Vehicle
+from planner.bundle import Bundle, Method
 from planner.mission import Mission
 from planner.planning import Planner
 from sim.outcome import Failure, Outcome
-from sim.parallel import spread
+from sim.parallel import Spread, spread
 from sim.simulator import Simulator
 
 _BATCH = 16  # scenes a job
+
+
+class Stack(NamedTuple):
+    """What is being evaluated, as the arguments of a Planner."""
+
+    vehicle: Vehicle
+    method: Method | None = None
+    bundle: Bundle | None = None
 
 
 class Trial(NamedTuple):
@@ -87,21 +96,19 @@ class Evaluation:
         return "\n".join(lines)
 
 
-def evaluate(
-    missions: Sequence[Mission], vehicle: Vehicle, workers: int | None = None
-) -> Evaluation:
+def evaluate(missions: Sequence[Mission], stack: Stack, spread: Spread = spread) -> Evaluation:
     """Plan within the iteration budget and fly each mission once. Results repeat exactly."""
     # One flight here compiles the kernels once, rather than once in every worker.
-    run_trials(vehicle, missions[:1])
+    run_trials(stack, missions[:1])
     began = time.perf_counter()
     batches = [missions[first : first + _BATCH] for first in range(0, len(missions), _BATCH)]
-    results = spread(partial(run_trials, vehicle), batches, 1 if len(batches) <= 2 else workers)
+    results = (spread if len(batches) > 2 else map)(partial(run_trials, stack), batches)
     trials = (trial for batch in results for trial in batch)
     return Evaluation(list(progress(trials, len(missions), "Flying")), time.perf_counter() - began)
 
 
-def run_trials(vehicle: Vehicle, missions: Sequence[Mission]) -> list[Trial]:
-    planner, simulator = _stack(vehicle)
+def run_trials(stack: Stack, missions: Sequence[Mission]) -> list[Trial]:
+    planner, simulator = _built(stack)
     plans = [planner.plan(mission, budget_ms=None) for mission in missions]
     return [
         Trial(
@@ -124,6 +131,6 @@ def wilson_interval(successes: int, trials: int) -> tuple[float, float]:
     return max((middle - half) / (trials + z**2), 0.0), min((middle + half) / (trials + z**2), 1.0)
 
 
-@cache
-def _stack(vehicle: Vehicle) -> tuple[Planner, Simulator]:
-    return Planner(vehicle), Simulator(vehicle)
+@lru_cache(maxsize=2)
+def _built(stack: Stack) -> tuple[Planner, Simulator]:
+    return Planner(*stack), Simulator(stack.vehicle)

@@ -57,7 +57,8 @@ class MujocoWorld:
         self._engine = _Engine(model._address, data._address, *arrays, address)
 
     def place(self, plant: Plant) -> None:
-        """Put the vehicle where `plant` says."""
+        """Start afresh, with the vehicle where `plant` says."""
+        mujoco.mj_resetData(self.model, self.data)
         self.data.qpos[: _FINGERS + 3] = (
             *plant.p_WB,
             *plant.q_WB,

@@ -1,10 +1,11 @@
 """Spreads independent jobs over this machine's cores."""
 
 from collections.abc import Callable, Iterable, Iterator
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import joblib
 
+Spread = Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[Any]]
 Job = TypeVar("Job")
 Result = TypeVar("Result")
 

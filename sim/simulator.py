@@ -88,8 +88,12 @@ class Simulator:
         begins: float,
         length: float,
         record: bool = False,
+        world: MujocoWorld | None = None,
     ) -> Session:
-        """Set up `length` seconds in which the trajectory starts at `begins`, from a hover."""
+        """Set up `length` seconds in which the trajectory starts at `begins`, from a hover.
+
+        `world` is one that was made for the same mission and draws, to save compiling another.
+        """
         parameters = self.parameters
         episode = Episode.new(
             sensors=build_sensors(draws, parameters.filter),
@@ -108,7 +112,7 @@ class Simulator:
             index = mission.object_index(step.object)
             episode.grasp.resting_height = mission.objects[index].center[2]
             target, support = f"object{index}", beneath[index]
-        world = MujocoWorld(mission, self.vehicle, draws, target, support)
+        world = world or MujocoWorld(mission, self.vehicle, draws, target, support)
         world.place(plant)
         ticks = math.ceil(length / TICK_PERIOD)
         return Session(episode, world, draws.noise(ticks), Frame.table(ticks if record else 0))

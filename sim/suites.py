@@ -10,6 +10,7 @@ from planner.mission import GraspStep, Mission, Object, Obstacle, Replay, Room, 
 
 Suite = Literal["standard", "swoop", "stoop"]
 SUITES: tuple[Suite, ...] = get_args(Suite)
+GRASP_SUITES = SUITES[:3]
 # Scenes come from separate random streams, so that no seed can put a test scene into training.
 Stream = Literal["test", "training", "tuning"]
 

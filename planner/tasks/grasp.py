@@ -1,16 +1,19 @@
 """The grasp: bring the tool to the object along the gripper's opening, slowly, and lift away."""
 
 import math
+from typing import Annotated
 
 from common.kernel import inlined, kernel
 from common.records import Array, Record, Table
 from common.rotations import turned
 from common.vectors import ZERO, Stored3, Vec3, dot, norm, scale, sub, vec
+from planner.mission import Object
 from planner.motion import Motion, axis_slope, motion_at, point_in_world, point_slope, pose_of
 from planner.rows import Instant, Row, add_excess, add_row, extend_row, near_knot
 
 HELD_SPEED_WINDOW = 0.1  # s either side of the grasp, through which min_speed holds
-MAX_ROWS = 32
+MAX_ROWS = 64
+TRAITS = 7
 
 _CLOSING = 0.03  # s either side of the grasp, over which the tool's velocity is averaged
 _SPEED_PROBES = (-0.1, -0.05, 0.0, 0.05, 0.1)
@@ -41,7 +44,16 @@ class Grasp(Record):
     tool_drop: float
     thrust_axis: Stored3
     min_speed: float
+    traits: Annotated[Array, TRAITS]  # see `object_traits`
     weights: GraspWeights
+
+
+def object_traits(item: Object, heading: float) -> tuple[float, ...]:
+    """Describe the object to the critic: its size, its shape and how a box faces the gripper."""
+    facing = 4 * (math.radians(item.yaw_deg) - heading)
+    box, sphere = float(item.shape == "box"), float(item.shape == "sphere")
+    narrow, wide = sorted(item.size[:2])
+    return narrow, wide, item.size[2], box, sphere, box * math.cos(facing), box * math.sin(facing)
 
 
 @inlined

@@ -1,0 +1,71 @@
+"""Which seeds each method tries, in order, and what it asks of the result."""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from common.records import Array
+from planner import tuning
+from planner.bundle import Bundle, Method
+from planner.prior import SEGMENTS, VARIABLES
+from planner.problem import Problem
+from planner.seed import DETOURS, heuristic_seed
+from planner.solver import Schedule
+from planner.trajectory import Trajectory
+
+MAX_JUDGED = 4  # attempts, once any is safe
+COST_ALLOWANCE = 1.1  # times the cost that the prior expects
+
+# Standard deviations of a seed's perturbation: body and arm in metres, then log durations.
+SEED_SPREAD = np.array(([0.05] * 3 + [0.008] * 3) * (SEGMENTS - 1) + [0.08] * SEGMENTS)
+# Fixed, so that planning repeats exactly.
+_NUDGES = 2.0 * SEED_SPREAD * np.random.default_rng(0).standard_normal((2, VARIABLES))
+
+
+class Attempt(NamedTuple):
+    problem: Problem
+    x: Array
+    schedule: Schedule
+    max_cost: float = math.inf
+
+
+class Strategy:
+    def __init__(self, method: Method, bundle: Bundle | None) -> None:
+        self.method = method
+        self._prior = self._critic = None
+        self._max_energy = math.inf
+        if bundle and method != "heuristic":
+            self._prior = bundle.prior(method)
+            if method in ("critic", "critic-cost"):
+                self._critic, self._max_energy = bundle.critic(), bundle.manifest.max_energy
+
+    def attempts(self, problem: Problem) -> Iterator[Attempt]:
+        """The nominal seed comes first. The heuristic's are the last resort of every method."""
+        guess = self._prior and self._prior.guess(problem)
+        if guess:
+            max_cost, judged = COST_ALLOWANCE * guess.cost, self.judges(problem)
+            if self._critic and judged and self.method == "critic-cost":
+                learned = problem._replace(critics=self._critic.compiled)
+                yield Attempt(learned, guess.x.copy(), tuning.WARM_START, max_cost)
+                max_cost = math.inf  # what the prior expects is not the hand-set cost
+            elif self.method == "critic-cost":
+                max_cost = math.inf
+            yield Attempt(problem, guess.x.copy(), tuning.WARM_START, max_cost)
+            if judged and self.method == "critic":
+                for nudge in _NUDGES:
+                    yield Attempt(problem, guess.x + nudge, tuning.COLD_START, max_cost)
+        for detour in DETOURS:
+            yield Attempt(problem, heuristic_seed(problem, detour), tuning.COLD_START)
+
+    def judges(self, problem: Problem) -> bool:
+        return bool(self._critic and len(problem.grasps) and self._critic.knows_object(problem))
+
+    def judge(self, attempt: Attempt, trajectory: Trajectory) -> tuple[bool, float]:
+        """Return whether a safe trajectory is accepted, and its rank among those that are not."""
+        cheap = trajectory.cost <= attempt.max_cost
+        if self._critic and self.judges(attempt.problem):
+            energy = self._critic.energy(attempt.problem, trajectory)
+            return cheap and energy <= self._max_energy, energy
+        return cheap, trajectory.cost

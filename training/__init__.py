@@ -1,0 +1,1 @@
+"""Makes a bundle: data sets, the priors, the critic, ONNX export and studies."""

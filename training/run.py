@@ -1,0 +1,185 @@
+"""A training run, stage by stage. Asking for a stage does whatever it needs that is not on disk."""
+
+import math
+from collections.abc import Callable
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from common.errors import InputError, blaming
+from common.vehicle import Vehicle
+from planner.fingerprint import Fingerprint, fingerprint
+from sim.parallel import Spread
+from training import store
+from training.critic_model import critic_weights, fit_critic
+from training.curves import write_curves
+from training.executions import (
+    GRASPS_PER_SCENE,
+    Examples,
+    examples_of,
+    execute_scenes,
+    read_executions,
+)
+from training.export import critic_onnx, prior_onnx
+from training.labels import evolve_scenes, in_prior_frame, solve_scenes
+from training.mlp import from_arrays
+from training.prior_model import fit_prior, raw_layers
+from training.settings import Sizes
+from training.store import Arrays
+from training.workshop import Brief
+
+FORMAT = 1
+
+_SHRINKING = 0.6  # of the candidates' spread, from one round of evolution to the next
+# Each stage and each of its rounds has scenes of its own.
+_STAGES = ("solves", "evolved", "executions", "aligned", "calibration", "study")
+_ROUND_STRIDE, _STAGE_STRIDE = 10**7, 10**9
+
+
+class Recipe(msgspec.Struct, frozen=True):
+    """What a run's folder was begun with. Resuming with anything else would mix two runs."""
+
+    format: int
+    seed: int
+    sizes: Sizes
+    fingerprint: Fingerprint
+    vehicle: dict[str, Any]
+
+
+class Run:
+    def __init__(
+        self, folder: Path, vehicle: Vehicle, sizes: Sizes, seed: int, spread: Spread
+    ) -> None:
+        self.folder, self.vehicle, self.sizes, self.seed = folder, vehicle, sizes, seed
+        self.spread = spread
+        recipe = Recipe(FORMAT, seed, sizes, fingerprint(vehicle), msgspec.to_builtins(vehicle))
+        with blaming(folder):
+            _claim(folder, msgspec.json.encode(recipe))
+
+    def solves(self) -> Arrays:
+        work = partial(solve_scenes, self.brief())
+        return self._labels(self._shards("solves", 0, self.sizes.solves, work))
+
+    @cached_property
+    def offline(self) -> Arrays:
+        steps = self.sizes.prior_steps
+        return self._prior("offline", self.solves, steps, None)
+
+    @cached_property
+    def evolved(self) -> Arrays:
+        return self._evolve("evolved", self.offline, self.sizes.candidates, self.solves(), None)
+
+    def executions(self, round: int) -> list[Path]:
+        """After the first round, the critic is the solver's cost, and so is shown its mistakes."""
+        brief = self.brief(self.evolved, self._critic(round - 1) if round else None)
+        scenes = math.ceil(self.sizes.executions[round] / GRASPS_PER_SCENE)
+        return self._shards("executions", round, scenes, partial(execute_scenes, brief))
+
+    @cached_property
+    def all_examples(self) -> Examples:
+        return self.examples(len(self.sizes.executions))
+
+    def examples(self, rounds: int) -> Examples:
+        paths = [path for round in range(rounds) for path in self.executions(round)]
+        return examples_of(self.vehicle, read_executions(paths))
+
+    @cached_property
+    def critic(self) -> Arrays:
+        return self._critic(len(self.sizes.executions) - 1)
+
+    @cached_property
+    def aligned(self) -> Arrays:
+        return self._evolve(
+            "aligned", self.evolved, self.sizes.aligning_candidates, {}, self.critic
+        )
+
+    def brief(self, prior: Arrays | None = None, critic: Arrays | None = None) -> Brief:
+        return Brief(
+            self.vehicle,
+            self.seed,
+            prior_onnx(raw_layers(prior)) if prior else b"",
+            critic_onnx(from_arrays(critic)) if critic else b"",
+            critic_weights(critic).to_bytes() if critic else b"",
+        )
+
+    @staticmethod
+    def scenes(stage: str, round: int, count: int) -> range:
+        first = _STAGES.index(stage) * _STAGE_STRIDE + round * _ROUND_STRIDE
+        return range(first, first + count)
+
+    def _evolve(
+        self,
+        stage: str,
+        prior: Arrays,
+        candidates: tuple[int, ...],
+        replay: Arrays,
+        critic: Arrays | None,
+    ) -> Arrays:
+        scenes, steps = self.sizes.replay // len(candidates), self.sizes.prior_steps // 3
+        for round, count in enumerate(candidates):
+            work = partial(evolve_scenes, self.brief(prior, critic), count, _SHRINKING**round)
+            elites = self._labels(self._shards(stage, round, scenes, work))
+            replay = {k: v[-self.sizes.replay :] for k, v in store.joined([replay, elites]).items()}
+            prior = self._prior(f"{stage}-{round}", replay.copy, steps, prior)
+        return prior
+
+    def _prior(
+        self, name: str, labels: Callable[[], Arrays], steps: int, previous: Arrays | None
+    ) -> Arrays:
+        def make() -> Arrays:
+            data = labels()
+            conditions, seeds = in_prior_frame(self.vehicle, data)
+            label = f"Fitting prior {name}"
+            return fit_prior(conditions, seeds, data["cost"], steps, self.seed, label, previous)
+
+        return self._network(f"prior-{name}", make)
+
+    def _critic(self, round: int) -> Arrays:
+        def make() -> Arrays:
+            label = f"Fitting critic {round}"
+            return fit_critic(self.examples(round + 1), self.sizes.critic_steps, self.seed, label)
+
+        return self._network(f"critic-{round}", make)
+
+    def _network(self, name: str, make: Callable[[], Arrays]) -> Arrays:
+        path = self.folder / "networks" / f"{name}.npz"
+        if not path.exists():
+            store.save(path, make())
+            write_curves(self.folder)
+        return store.load(path)
+
+    def _shards(
+        self, stage: str, round: int, count: int, work: Callable[[range], Arrays]
+    ) -> list[Path]:
+        scenes, size = self.scenes(stage, round, count), self.sizes.shard
+        jobs = [scenes[first : first + size] for first in range(0, count, size)]
+        name = f"{stage}-{round}"
+        return store.fill_shards(
+            self.folder / "data" / name, work, jobs, self.spread, f"Data {name}"
+        )
+
+    def _labels(self, paths: list[Path]) -> Arrays:
+        shards = list(map(store.load, paths))
+        if not any(shards):
+            raise InputError(
+                "no training scene can be planned with this vehicle; "
+                "`sim fly --vehicle FILE` says why"
+            )
+        return store.joined(shards)
+
+
+def _claim(folder: Path, recipe: bytes) -> None:
+    path = folder / "run.json"
+    if path.exists():
+        then, now = msgspec.json.decode(path.read_bytes()), msgspec.json.decode(recipe)
+        if changed := [key for key in now if then.get(key) != now[key]]:
+            raise InputError(
+                f"this run was begun with another {' and '.join(changed)}; "
+                "resume it with the same options, or choose a new --out"
+            )
+    elif folder.exists() and any(not entry.name.startswith(".") for entry in folder.iterdir()):
+        raise InputError("the folder holds other files; choose a new or empty one for --out")
+    else:
+        store.write_whole(path, recipe)

@@ -1,0 +1,39 @@
+"""How much work each stage of a run does."""
+
+import msgspec
+
+
+class Sizes(msgspec.Struct, frozen=True):
+    solves: int  # scenes solved from the heuristic seed, for the offline prior
+    prior_steps: int  # of the optimiser; each round of evolution takes a third as many
+    candidates: tuple[int, ...]  # for each scene, in each round of evolution
+    aligning_candidates: tuple[int, ...]  # likewise, with the critic as the cost
+    replay: int  # labels kept; the rounds of an evolution replace them all
+    executions: tuple[int, ...]  # in each round; all but the first fly what the critic finds
+    critic_steps: int
+    evaluation_scenes: int  # of each suite, for each method that could be the default
+    shard: int  # scenes a job, and a file
+
+
+FULL = Sizes(
+    solves=12_000,
+    prior_steps=9_000,
+    candidates=(6, 5, 4, 3),
+    aligning_candidates=(3, 2, 2),
+    replay=12_000,
+    executions=(184_000, 40_000, 36_000),
+    critic_steps=16_000,
+    evaluation_scenes=400,
+    shard=250,
+)
+QUICK = Sizes(
+    solves=400,
+    prior_steps=450,
+    candidates=(3, 2),
+    aligning_candidates=(2,),
+    replay=400,
+    executions=(1_200, 200),
+    critic_steps=400,
+    evaluation_scenes=4,
+    shard=50,
+)

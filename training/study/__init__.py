@@ -1,0 +1,1 @@
+"""Experiments that ask why the method works, each set beside what its paper found."""
