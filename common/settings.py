@@ -79,6 +79,8 @@ def choices(word: str, valid: Iterable[str]) -> str:
 def _check(value: Any, kind: inspect.Type, key: str) -> None:
     """Catch what msgspec lets through or reports without a remedy. Lists count from 1."""
     match kind, value:
+        case inspect.UnionType(types=(inspect.StructType(tag_field=str(tag)), *_)), dict():
+            _check_tagged(value, kind, tag, key)
         case inspect.UnionType(), _:
             _check(value, kind.types[0], key)
         case inspect.StructType(), dict():
@@ -111,6 +113,15 @@ def _check_table(table: dict[str, Any], kind: inspect.StructType, prefix: str) -
     for name, field in fields.items():
         if field.required and name not in table:
             raise InputError(f"{prefix}{name} is missing; add it")
+
+
+def _check_tagged(table: dict[str, Any], union: inspect.UnionType, tag: str, key: str) -> None:
+    kinds = {kind.tag: kind for kind in union.types if isinstance(kind, inspect.StructType)}
+    name = table.get(tag)
+    if not isinstance(name, str) or name not in kinds:
+        problem = "is missing" if name is None else f"is {name!r}"
+        raise InputError(f"{key}.{tag} {problem}; {choices(str(name), map(str, kinds))}")
+    _check({field: value for field, value in table.items() if field != tag}, kinds[name], key)
 
 
 def _check_number(value: float, kind: inspect.FloatType, key: str) -> None:

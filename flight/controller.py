@@ -103,7 +103,9 @@ def steer(
     lead = gains.delay + gains.rate_lag[0]
     rate_now = _reference_rate(gains, reference, now, h, extra)
     rate_ahead = _reference_rate(gains, reference, now + lead, h, extra)
-    rates = add(unrotate(q_WB, rate_ahead), times(vec(gains.attitude), _attitude_error(q_WB, present)))
+    rates = add(
+        unrotate(q_WB, rate_ahead), times(vec(gains.attitude), _attitude_error(q_WB, present))
+    )
     rate_error = sub(unrotate(q_WB, rate_now), vec(estimate.w_WB_B))
     rates = add(rates, times(vec(gains.rate), rate_error))
     roll, pitch, _ = shortened((rates[0], rates[1], 0.0), _MAX_RATE)

@@ -60,7 +60,9 @@ class Strategy:
             yield Attempt(problem, heuristic_seed(problem, detour), tuning.COLD_START)
 
     def judges(self, problem: Problem) -> bool:
-        return bool(self._critic and len(problem.grasps) and self._critic.knows_object(problem))
+        return bool(
+            self._critic and len(problem.tasks) == 1 and self._critic.knows(problem.tasks[0])
+        )
 
     def judge(self, attempt: Attempt, trajectory: Trajectory) -> tuple[bool, float]:
         """Return whether a safe trajectory is accepted, and its rank among those that are not."""

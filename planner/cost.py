@@ -6,17 +6,19 @@ from common.kernel import inlined, kernel
 from common.lanes import Lanes, load, splat, total
 from common.records import Array, Table
 from common.vectors import GRAVITY, ZERO, dot, sub
+from planner.clearance import spare_room
 from planner.critic_cost import critic_rows
 from planner.envelope import Sphere
 from planner.motion import Motion, motion_at, pose_of
-from planner.problem import Problem, Setup
-from planner.rows import Instant, Row, add_excess
+from planner.problem import Problem, Setup, sphere_count
+from planner.rows import Instant, Row, add_excess, add_row
 from planner.solids import Solid, distance
 from planner.spline import Spline, fit
-from planner.tasks import grasp
+from planner.tasks.kinds import demanded_rows, task_rows
+from planner.tasks.task import MAX_ROWS
+from planner.tasks.via import HOLD_SAMPLES
 from planner.terms import (
     arm_overspeed,
-    intrusion,
     outside_workspace,
     overspeed,
     thrust_out_of_range,
@@ -29,7 +31,7 @@ _NEARBY_SOLIDS = 3  # that a sphere can touch at once, as in the corner of a roo
 
 def row_capacity(segments: int, samples: int, spheres: int) -> int:
     per_sample = _LIMIT_TERMS + _NEARBY_SOLIDS * spheres
-    return (segments * samples + 1) * per_sample + grasp.MAX_ROWS
+    return (segments * samples + 1) * per_sample + segments * (MAX_ROWS + 3 * HOLD_SAMPLES)
 
 
 @kernel
@@ -43,9 +45,9 @@ def evaluate(
     setup, durations, coefficients = problem.setup, spline.durations, spline.coefficients
     fit(setup.boundary, x, spline)
     count = _path_rows(setup, problem.spheres, problem.solids, spline, rows, stiffness)
-    for task in problem.grasps:
-        count = grasp.min_speed_rows(task, durations, coefficients, rows, count)
-        first, count = count, grasp.grasp_rows(task, durations, coefficients, rows, count)
+    for task in problem.tasks:
+        count = demanded_rows(task, durations, coefficients, rows, count)
+        first, count = count, task_rows(task, durations, coefficients, rows, count)
         for critic in problem.critics:
             count = critic_rows(critic, task, durations, coefficients, rows, first, count)
     cost, effort = 0.0, splat(0.0)
@@ -96,7 +98,6 @@ def _path_rows(
     p_seen, p_free, e_seen, e_free = ZERO, 0.0, ZERO, 0.0
     for segment in range(setup.segments):
         last = segment == setup.segments - 1
-        carrying = segment >= setup.carry_from
         for sample in range(setup.samples + last):
             share = sample / setup.samples
             at = Instant(segment, share * spline.durations[segment], segment + 1, share)
@@ -114,7 +115,7 @@ def _path_rows(
             moved = sub(motion.p, p_seen)
             if dot(moved, moved) >= p_free**2:
                 count, p_free = _clearance_rows(
-                    setup, spheres, solids, motion, at, carrying, per_metre, rows, count
+                    setup, spheres, solids, motion, at, per_metre, rows, count
                 )
                 p_seen = motion.p
     return count
@@ -127,7 +128,6 @@ def _clearance_rows(
     solids: Table[Solid],
     motion: Motion,
     at: Instant,
-    carrying: bool,
     weight: float,
     rows: Table[Row],
     count: int,
@@ -137,13 +137,14 @@ def _clearance_rows(
     for solid in solids:
         gap = distance(solid, motion.p)[0] - setup.reach - margins.clearance
         free = min(free, max(gap, 0.0))
-        if gap < 0.0 and nearby < _NEARBY_SOLIDS:
+        if gap < 0.0 and nearby < _NEARBY_SOLIDS and at.segment >= solid.from_segment:
             pose = pose_of(motion, setup.cos_yaw, setup.sin_yaw)
             before = count
-            for index in range(len(spheres) - (not carrying)):
-                term = intrusion(
-                    pose, motion.e, spheres[index], solid, margins.clearance, margins.support
+            for index in range(sphere_count(setup, spheres, at.segment)):
+                room, slope, close = spare_room(
+                    pose, motion.e, spheres[index], setup.hull, solid, at.segment
                 )
-                count = add_excess(rows, count, at, weight, term)
+                if (room := room - (margins.support if close else margins.clearance)) < 0.0:
+                    count = add_row(rows, count, at, weight, room, slope)
             nearby += count > before
     return count, free

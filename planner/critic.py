@@ -11,6 +11,7 @@ from planner.critic_cost import CompiledCritic
 from planner.features import FEATURES, FIRST_TRAIT, describe
 from planner.networks import Network
 from planner.problem import Problem
+from planner.tasks.task import Kind, Task
 from planner.trajectory import Trajectory
 
 Layer = tuple[Array, Array]  # weights [member, input, output] and biases [member, output]
@@ -55,9 +56,10 @@ class Critic:
         low, high = weights.low[FIRST_TRAIT:], weights.high[FIRST_TRAIT:]
         self._traits = low - _TRAIT_SLACK * (high - low), high + _TRAIT_SLACK * (high - low)
 
-    def knows_object(self, problem: Problem) -> bool:
-        traits = problem.grasps[0].traits
-        return bool(((self._traits[0] <= traits) & (traits <= self._traits[1])).all())
+    def knows(self, task: Task) -> bool:
+        (low, high), traits = self._traits, task.traits
+        familiar = ((low <= traits) & (traits <= high)).all()
+        return bool(familiar and task.kind == Kind.GRASP and task.as_trained)
 
     def energy(self, problem: Problem, trajectory: Trajectory) -> float:
         """Near zero for a sure grasp; high for a poor one, or one on which the members differ."""
@@ -66,5 +68,5 @@ class Critic:
 
 def features_of(problem: Problem, trajectory: Trajectory) -> Array:
     features = np.empty(FEATURES)
-    describe(problem.grasps[0], trajectory.durations, trajectory.coefficients, features)
+    describe(problem.tasks[0], trajectory.durations, trajectory.coefficients, features)
     return features

@@ -10,7 +10,7 @@ from common.vectors import ZERO
 from planner.features import FEATURES, FIRST_TRAIT, chain_features, describe
 from planner.motion import Motion
 from planner.rows import Instant, Row, add_row
-from planner.tasks.grasp import Grasp
+from planner.tasks.task import Task
 
 MEMBERS = 3
 HIDDEN = (48, 32)
@@ -42,7 +42,7 @@ class CompiledCritic(Record):
 @kernel
 def critic_rows(
     critic: CompiledCritic,
-    grasp: Grasp,
+    grasp: Task,
     durations: Array,
     coefficients: Array,
     rows: Table[Row],

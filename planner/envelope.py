@@ -12,6 +12,7 @@ from planner.mission import Object
 
 LINK_RADIUS = 0.006  # m; of arm links and landing legs, which the vehicle file does not give
 FOOT_RADIUS = 0.01  # m; likewise
+GATE_CLEARANCE = 0.4  # of the vehicle's clearance; the passage is also centred in the slot
 _ROD_ALLOWANCE = 0.2  # of a rod's length; enough throughout both example vehicles' workspaces
 _SETTLING = 0.004  # m; how far a held object may seem to sink into its support as it is gripped
 
@@ -31,6 +32,26 @@ class Sphere(Record):
     keep_out: float  # the least distance from its centre to a solid
     # Fingers and object have to come close to what the object stands on.
     keep_out_of_support: float
+    keep_out_of_gate: float
+
+
+class Hull(Record):
+    """A cylinder round the frame and upper arms, as the body's sphere is too tall for a gate."""
+
+    radius: float
+    top: float  # above the body origin
+    bottom: float  # below it
+    clearance: float
+
+
+def build_hull(vehicle: Vehicle) -> Hull:
+    body, arm = vehicle.body, vehicle.arm
+    return Hull.new(
+        radius=max(body.radius, arm.base_radius + arm.upper_arm + LINK_RADIUS),
+        top=body.half_height,
+        bottom=max(body.half_height, arm.mount + arm.upper_arm + LINK_RADIUS),
+        clearance=GATE_CLEARANCE * vehicle.limits.clearance,
+    )
 
 
 @inlined
@@ -50,6 +71,7 @@ def vehicle_spheres(vehicle: Vehicle) -> list[Sphere]:
             follows_arm=follows_arm,
             keep_out=radius + clearance,
             keep_out_of_support=radius + (0.0 if follows_arm else clearance),
+            keep_out_of_gate=radius + GATE_CLEARANCE * clearance,
         )
 
     elbow_reach = math.hypot(arm.base_radius, arm.mount) + arm.upper_arm + LINK_RADIUS
@@ -78,6 +100,7 @@ def vehicle_spheres(vehicle: Vehicle) -> list[Sphere]:
     radius = max(to_tip, math.hypot(gripper.hinge_radius, depth)) + thickness
     spheres.append(sphere(Part.FINGER, (0.0, 0.0, -arm.mount - depth), radius))
     spheres[-1].keep_out_of_support = reach - depth + thickness
+    spheres[-1].keep_out_of_gate = reach - depth + thickness + GATE_CLEARANCE * clearance
     for bearing in map(math.radians, gripper.finger_deg):
         # As wide as when open and as low as when hanging, so that the grip needs no special case.
         offset = (tip * math.cos(bearing), tip * math.sin(bearing), -arm.mount - reach)
@@ -94,4 +117,5 @@ def carried_sphere(vehicle: Vehicle, item: Object, below_tool: float) -> Sphere:
         follows_arm=1.0,
         keep_out=radius + vehicle.limits.clearance,
         keep_out_of_support=height / 2 - _SETTLING,
+        keep_out_of_gate=radius + GATE_CLEARANCE * vehicle.limits.clearance,
     )

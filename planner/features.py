@@ -14,7 +14,7 @@ from common.rotations import turned
 from common.vectors import ZERO, add, add_scaled, dot, put, vec
 from planner.motion import Motion
 from planner.rows import Row, extend_row, extend_row_by_time
-from planner.tasks.grasp import TRAITS, Grasp, probe, tool_offset, tool_offset_slope
+from planner.tasks.task import TRAITS, Task, elapsed, offset_slope, probe
 
 VERSION = 1  # raise it with any change of meaning: bundles are refused across versions
 TIMES = (-0.24, -0.12, -0.05, 0.0, 0.05, 0.12, 0.24)  # s from the grasp
@@ -28,18 +28,18 @@ _ROUNDING = 0.002  # m; keeps the distance differentiable at zero
 
 
 @kernel
-def describe(grasp: Grasp, durations: Array, coefficients: Array, features: Array) -> None:
+def describe(grasp: Task, durations: Array, coefficients: Array, features: Array) -> None:
     cos, sin = grasp.cos_heading, grasp.sin_heading
     arm_cos, arm_sin = entry_direction(grasp)
     for index, offset in enumerate(TIMES):
-        _, motion = probe(grasp, durations, coefficients, offset)
+        _, motion, tool = probe(grasp, durations, coefficients, offset)
         descriptor = features[15 * index :]
-        put(descriptor, tool_offset(grasp, motion))
+        put(descriptor, tool)
         put(descriptor[3:], turned(motion.v, cos, -sin))
         put(descriptor[6:], turned(motion.a, cos, -sin))
         put(descriptor[9:], turned(motion.e, arm_cos, -arm_sin))
         put(descriptor[12:], turned(motion.e_dot, arm_cos, -arm_sin))
-    features[TIMING] = _elapsed(durations, grasp.knot) / _elapsed(durations, len(durations))
+    features[TIMING] = elapsed(durations, grasp.knot) / elapsed(durations, len(durations))
     miss = vec(features[_AT_GRASP:])
     features[DISTANCE] = math.sqrt(dot(miss, miss) + _ROUNDING**2)
     for trait in range(TRAITS):
@@ -48,7 +48,7 @@ def describe(grasp: Grasp, durations: Array, coefficients: Array, features: Arra
 
 @inlined
 def chain_features(
-    grasp: Grasp,
+    grasp: Task,
     durations: Array,
     coefficients: Array,
     features: Array,
@@ -61,13 +61,13 @@ def chain_features(
     cos, sin = grasp.cos_heading, grasp.sin_heading
     arm_cos, arm_sin = entry_direction(grasp)
     for index, offset in enumerate(TIMES):
-        at, motion = probe(grasp, durations, coefficients, offset)
+        at, motion, _ = probe(grasp, durations, coefficients, offset)
         by = slopes[15 * index :]
         by_tool = vec(by)
         if offset == 0.0:
             by_distance = slopes[DISTANCE] / features[DISTANCE]
             by_tool = add_scaled(by_tool, by_distance, vec(features[_AT_GRASP:]))
-        tool = tool_offset_slope(grasp, motion, by_tool)
+        tool = offset_slope(grasp, motion, by_tool)
         slope = Motion(
             tool.p,
             turned(vec(by[3:]), cos, sin),
@@ -77,21 +77,13 @@ def chain_features(
             turned(vec(by[12:]), arm_cos, arm_sin),
         )
         count = extend_row(rows, count, at, weight, slope)
-    by_time = weight * slopes[TIMING] / _elapsed(durations, len(durations))
+    by_time = weight * slopes[TIMING] / elapsed(durations, len(durations))
     count = extend_row_by_time(rows, count, grasp.knot, by_time)
     return extend_row_by_time(rows, count, len(durations), -by_time * features[TIMING])
 
 
 @inlined
-def entry_direction(grasp: Grasp) -> tuple[float, float]:
+def entry_direction(grasp: Task) -> tuple[float, float]:
     """Return the cosine and sine of the heading, as seen from the body."""
     cos, sin, _ = turned((grasp.cos_heading, grasp.sin_heading, 0.0), grasp.cos_yaw, -grasp.sin_yaw)
     return cos, sin
-
-
-@inlined
-def _elapsed(durations: Array, knot: int) -> float:
-    elapsed = 0.0
-    for segment in range(knot):
-        elapsed += durations[segment]
-    return elapsed

@@ -9,6 +9,7 @@ import numpy as np
 from common.errors import InputError
 from common.vehicle import Vehicle
 from planner import features, tuning
+from planner.tasks import grasp
 
 Fingerprint = dict[str, list[float]]
 
@@ -41,7 +42,7 @@ _TOLERANCES = {
 
 
 def fingerprint(vehicle: Vehicle) -> Fingerprint:
-    costs = {"weights": tuning.WEIGHTS, "margins": tuning.MARGINS, "grasp": tuning.GRASP_WEIGHTS}
+    costs = {"weights": tuning.WEIGHTS, "margins": tuning.MARGINS, "grasp": grasp.WEIGHTS}
     values = dict(_flattened(msgspec.to_builtins(vehicle), ""))
     values |= _flattened(costs, "costs.")
     values |= {"costs.critic": [tuning.CRITIC_WEIGHT], "features.version": [features.VERSION]}

@@ -1,4 +1,4 @@
-"""The mission file: where to fly, what is in the way and what to pick up."""
+"""The mission file: where to fly, what is in the way and what to do."""
 
 import json
 import math
@@ -9,7 +9,8 @@ import msgspec
 
 from common.errors import InputError
 from common.settings import Extents, Positive, Settings, choices, read_settings
-from common.vectors import Vec3
+from common.vectors import ZERO, Vec3
+from planner.steps import GraspStep, PlaceStep, Step, ThrowStep, ViaStep
 
 
 class Room(Settings, frozen=True):
@@ -39,6 +40,7 @@ class Object(Settings, frozen=True):
     shape: Literal["box", "cylinder", "sphere"] = "box"
     yaw_deg: float = 0.0
     mass: Positive | None = None
+    velocity: Vec3 = ZERO
 
     @property
     def underside(self) -> Vec3:
@@ -48,12 +50,6 @@ class Object(Settings, frozen=True):
     def width(self) -> float:
         """The narrowest opening through which it fits at any yaw."""
         return math.hypot(*self.size[:2]) if self.shape == "box" else self.size[0]
-
-
-class GraspStep(Settings, frozen=True):
-    do: Literal["grasp"]
-    object: str
-    min_speed: float = 0.0
 
 
 class Replay(Settings, frozen=True):
@@ -69,7 +65,7 @@ class Mission(Settings, frozen=True):
     limits: TighterLimits = TighterLimits()
     obstacles: tuple[Obstacle, ...] = msgspec.field(default=(), name="obstacle")
     objects: tuple[Object, ...] = msgspec.field(default=(), name="object")
-    steps: tuple[GraspStep, ...] = msgspec.field(default=(), name="step")
+    steps: tuple[Step, ...] = msgspec.field(default=(), name="step")
     sim: Replay = Replay()
 
     def __post_init__(self) -> None:
@@ -87,16 +83,38 @@ class Mission(Settings, frozen=True):
             if item.name in names:
                 raise InputError(f"object[{number}].name {item.name!r} is taken; choose another")
             names.append(item.name)
+            if item.velocity[2] or not math.hypot(*item.velocity) < math.inf:
+                raise InputError(f"object[{number}].velocity must be level; make its z 0")
+        self._check_steps(names)
+
+    def _check_steps(self, names: list[str]) -> None:
+        held, thrown = None, set()
         for number, step in enumerate(self.steps, start=1):
-            if step.object not in names:
-                remedy = choices(step.object, names) if names else "add it as an [[object]]"
-                raise InputError(f"step[{number}].object {step.object!r} is unknown; {remedy}")
-            index = names.index(step.object)
-            _check_inside(f"object[{index + 1}].center", self.objects[index].center, self.room)
-            if not step.min_speed >= 0:
-                raise InputError(f"step[{number}].min_speed is negative; expected at least 0")
-            if number > 1:
-                raise InputError(f"step[{number}] grasps with a full gripper; keep one grasp")
+            key = f"step[{number}]"
+            for field in ("at", "tool", "body", "into", "center"):
+                if point := getattr(step, field, None):
+                    _check_inside(f"{key}.{field}", point, self.room)
+            if isinstance(step, ViaStep):
+                _check_via(key, step)
+            elif isinstance(step, GraspStep):
+                if step.object not in names:
+                    remedy = choices(step.object, names) if names else "add it as an [[object]]"
+                    raise InputError(f"{key}.object {step.object!r} is unknown; {remedy}")
+                index = names.index(step.object)
+                _check_inside(f"object[{index + 1}].center", self.objects[index].center, self.room)
+                if not step.min_speed >= 0:
+                    raise InputError(f"{key}.min_speed is negative; expected at least 0")
+                if held is not None:
+                    raise InputError(f"{key} grasps with a full gripper; place or throw first")
+                if step.object in thrown:
+                    raise InputError(f"{key}.object {step.object!r} is in a bin; grasp another")
+                held = step.object
+            elif isinstance(step, PlaceStep | ThrowStep):
+                if held is None:
+                    raise InputError(f"{key} has nothing to {step.do}; grasp an object first")
+                if isinstance(step, ThrowStep):
+                    thrown.add(held)
+                held = None
 
     def object_index(self, name: str) -> int:
         return [item.name for item in self.objects].index(name)
@@ -124,6 +142,15 @@ def _assignment(key: str, value: Any) -> str:
         return f"{key} = {{ {', '.join(_assignment(*item) for item in value.items())} }}"
     # TOML, unlike JSON, forbids a bare DEL.
     return f"{key} = {json.dumps(value, ensure_ascii=False)}".replace("\x7f", "\\u007f")
+
+
+def _check_via(key: str, step: ViaStep) -> None:
+    if (step.tool is None) == (step.body is None):
+        raise InputError(f"{key} needs either tool or body; give exactly one")
+    if step.body and (step.tool_velocity or step.hold):
+        raise InputError(f"{key} has tool_velocity or hold, which need tool in place of body")
+    if step.thrust_axis and not step.thrust_axis[2] > 0:
+        raise InputError(f"{key}.thrust_axis does not point upward; make its z above 0")
 
 
 def _check_inside(key: str, point: Vec3, room: Room) -> None:

@@ -17,9 +17,9 @@ from planner.formulate import Formulator
 from planner.mission import Mission
 from planner.problem import Problem
 from planner.refiner import Candidate, Refiner, stricter
-from planner.refusal import describe_fault, raise_if_impossible
+from planner.refusal import explain
 from planner.solver import NO_DEADLINE
-from planner.trajectory import StartState, Trajectory
+from planner.trajectory import StartState, Trajectory, joined
 from planner.warm_up import warm_up_mission
 
 DEFAULT_BUDGET_MS = 50.0
@@ -59,28 +59,44 @@ class Planner:
     ) -> Trajectory:
         """Return a trajectory that has passed the safety check, or a refusal that says why not.
 
-        With `budget_ms=None` only iterations are limited, so the result repeats exactly.
+        The budget is for each step. With None only iterations are limited, so results repeat.
         Raises InputError for a mission that no trajectory could satisfy.
         """
-        began = now_ns()
+        clock = now_ns()
         check_budget(budget_ms)
-        deadline = NO_DEADLINE if budget_ms is None else began + int(min(budget_ms, 1e9) * 1e6)
-        problem = self.formulator.problem(mission, start)
-        best, tried = self._search(problem, deadline)
-        if best is None:
-            late = f" (the budget of {budget_ms} ms ran out)" if now_ns() >= deadline else ""
-            raise_if_impossible(mission, problem)
-            nearest, fault = min(tried, key=lambda candidate: candidate.trajectory.cost)
-            assert fault is not None
-            best = Trajectory(describe_fault(mission, problem, nearest, fault) + late)
+        course, state = self.formulator.course(mission), start or StartState(mission.start)
+        parts: list[Trajectory] = []
+        first, began, passed, calls, iterations = 0, 0.0, None, 0, 0
+        while True:
+            window = self.formulator.window(course, first, state, began, passed)
+            # A step may also use what earlier ones left of their budgets.
+            deadline = deadline_ns(clock, budget_ms, max(window.steps.stop, 1))
+            best, tried = self.search(window.problem, deadline)
+            calls += len(tried)
+            iterations += sum(candidate.trajectory.iterations for candidate in tried)
+            if best is None:
+                late = f" (the budget of {budget_ms} ms ran out)" if now_ns() >= deadline else ""
+                parts = [Trajectory(explain(mission, course, window, tried, began) + late)]
+                break
+            carried_over = len(best.events) - len(window.steps)
+            if carried_over:
+                best = replace(best, events=best.events[carried_over:])
+            if window.is_last:
+                parts.append(best)
+                break
+            end = best.events[window.kept - 1].t + window.problem.setup.kept_after
+            end = min(end, best.duration)
+            parts.append(best.until(end))
+            passed = window.problem.tasks[carried_over + window.kept - 1]
+            first, state, began = first + window.kept, best.state_at(end), began + end
         return replace(
-            best,
-            planning_ms=(now_ns() - began) / 1e6,
-            optimizer_calls=len(tried),
-            iterations=sum(candidate.trajectory.iterations for candidate in tried),
+            joined(parts),
+            planning_ms=(now_ns() - clock) / 1e6,
+            optimizer_calls=calls,
+            iterations=iterations,
         )
 
-    def _search(self, problem: Problem, deadline: int) -> tuple[Trajectory | None, list[Candidate]]:
+    def search(self, problem: Problem, deadline: int) -> tuple[Trajectory | None, list[Candidate]]:
         """Return the first safe trajectory that is accepted, else the best safe one, and all."""
         best, best_rank, tried = None, math.inf, []
         for number, attempt in enumerate(self._strategy.attempts(problem), start=1):
@@ -118,6 +134,12 @@ def choose_bundle(
         except InputError:
             return None
     return load_bundle(SHIPPED_BUNDLE if models is None else models, vehicle)
+
+
+def deadline_ns(began_ns: int, budget_ms: float | None, steps: int = 1) -> int:
+    if budget_ms is None:
+        return NO_DEADLINE
+    return began_ns + int(min(budget_ms * steps, 1e9) * 1e6)
 
 
 def check_budget(budget_ms: float | None) -> None:

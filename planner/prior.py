@@ -17,7 +17,7 @@ from planner.motion import FREE_AXES
 from planner.networks import Network
 from planner.problem import Problem
 from planner.spline import variable_count
-from planner.tasks.grasp import Grasp
+from planner.tasks.task import Kind, Task
 
 SEGMENTS = 6
 VARIABLES = variable_count(SEGMENTS)
@@ -50,7 +50,7 @@ class Prior:
 
 @kernel
 def write_conditions(problem: Problem, conditions: Array) -> None:
-    grasp, setup = problem.grasps[0], problem.setup
+    grasp, setup = problem.tasks[0], problem.setup
     side = _side(problem)
     put(conditions, _mirrored(_from_world(grasp, vec(setup.boundary[0])), side))
     put(conditions[3:], _mirrored(_from_world(grasp, vec(setup.boundary[3])), side))
@@ -60,7 +60,7 @@ def write_conditions(problem: Problem, conditions: Array) -> None:
 @kernel
 def change_frame(problem: Problem, x: Array, into_prior: bool) -> None:
     """Take the solver's variables into the prior's frame, or back, in place."""
-    grasp, side = problem.grasps[0], _side(problem)
+    grasp, side = problem.tasks[0], _side(problem)
     cos, sin = entry_direction(grasp)
     for waypoint in range(problem.setup.segments - 1):
         body, arm = x[FREE_AXES * waypoint :], x[FREE_AXES * waypoint + 3 :]
@@ -76,7 +76,9 @@ def change_frame(problem: Problem, x: Array, into_prior: bool) -> None:
 @kernel
 def _is_familiar(problem: Problem, trusted: Array, conditions: Array) -> bool:
     setup = problem.setup
-    if len(problem.grasps) != 1 or setup.segments != SEGMENTS:
+    if len(problem.tasks) != 1 or setup.segments != SEGMENTS:
+        return False
+    if problem.tasks[0].kind != Kind.GRASP or not problem.tasks[0].as_trained:
         return False
     write_conditions(problem, conditions)
     familiar = max(norm(vec(setup.boundary[1])), norm(vec(setup.boundary[2]))) < _STILL
@@ -86,13 +88,13 @@ def _is_familiar(problem: Problem, trusted: Array, conditions: Array) -> bool:
 
 
 @inlined
-def _from_world(grasp: Grasp, p_W: Vec3) -> Vec3:
+def _from_world(grasp: Task, p_W: Vec3) -> Vec3:
     return turned(sub(p_W, vec(grasp.point)), grasp.cos_heading, -grasp.sin_heading)
 
 
 @inlined
 def _side(problem: Problem) -> float:
-    return 1.0 if _from_world(problem.grasps[0], vec(problem.setup.boundary[0]))[1] >= 0 else -1.0
+    return 1.0 if _from_world(problem.tasks[0], vec(problem.setup.boundary[0]))[1] >= 0 else -1.0
 
 
 @inlined

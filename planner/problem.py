@@ -3,12 +3,13 @@
 from typing import Annotated, NamedTuple
 
 from arm.kinematics import Delta
+from common.kernel import inlined
 from common.lanes import WIDTH
 from common.records import Array, Record, Table
 from planner.critic_cost import CompiledCritic
-from planner.envelope import Sphere
+from planner.envelope import Hull, Sphere
 from planner.solids import Solid
-from planner.tasks.grasp import Grasp
+from planner.tasks.task import Task
 
 
 class Bounds(Record):
@@ -49,7 +50,12 @@ class Setup(Record):
     cos_yaw: float
     sin_yaw: float
     reach: float  # no solid farther than this from the body origin can be too close
-    carry_from: int  # the first segment in which the last sphere counts
+    hull: Hull
+    turn_until: int  # the knot at which yaw has its final value
+    carry_from: int  # the segments in which the last sphere counts
+    carry_until: int
+    kept_knot: int  # only the part up to `kept_after` seconds past this knot will be flown
+    kept_after: float
 
 
 NO_CRITIC = CompiledCritic.table(0)
@@ -59,5 +65,10 @@ class Problem(NamedTuple):
     setup: Setup
     spheres: Table[Sphere]
     solids: Table[Solid]
-    grasps: Table[Grasp]
-    critics: Table[CompiledCritic] = NO_CRITIC  # with one, it is the grasp's cost
+    tasks: Table[Task]
+    critics: Table[CompiledCritic] = NO_CRITIC  # with one, it is the task's cost
+
+
+@inlined
+def sphere_count(setup: Setup, spheres: Table[Sphere], segment: int) -> int:
+    return len(spheres) - (not setup.carry_from <= segment < setup.carry_until)

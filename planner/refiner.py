@@ -8,9 +8,11 @@ import numpy as np
 
 from common.kernel import kernel
 from common.records import Array
+from planner.faults import Verdict
 from planner.problem import Problem
-from planner.safety import SCRATCH_SHAPE, Verdict, check
+from planner.safety import SCRATCH_SHAPE, check
 from planner.solver import NO_DEADLINE, Schedule, Workspace, allocate_workspace, solve
+from planner.tasks.task import Kind
 from planner.trajectory import Event, Trajectory
 from planner.yaw import write_yaw
 
@@ -41,7 +43,10 @@ class Refiner:
         trajectory = Trajectory(
             durations=durations,
             coefficients=work.spline.coefficients.copy(),
-            events=tuple(Event("grasp", sum(times[: grasp.knot])) for grasp in problem.grasps),
+            events=tuple(
+                Event(Kind(task.kind).name.lower(), sum(times[: task.knot]))
+                for task in problem.tasks
+            ),
             tool_drop=self._tool_drop,
             cost=cost,
             optimizer_calls=1,
@@ -56,14 +61,18 @@ class Refiner:
 
 def stricter(problem: Problem) -> Problem:
     """Return the problem with penalties that give less, and that less can slip between."""
-    setup, grasps = copy(problem.setup), problem.grasps.copy()
+    setup, tasks = copy(problem.setup), problem.tasks.copy()
     setup.samples *= 3
     setup.weights.limit *= 2.0
     setup.weights.distance *= 2.0
-    for grasp in grasps:
-        grasp.weights.position *= 3.0
-        grasp.weights.min_speed *= 3.0
-    return problem._replace(setup=setup, grasps=grasps)
+    for task in tasks:
+        task.weights.position *= 3.0
+        task.weights.min_speed *= 3.0
+        if task.kind == Kind.VIA:  # all that it asks is a demand
+            task.weights.velocity[:] *= 3.0
+            task.weights.axis *= 3.0
+            task.weights.funnel *= 3.0
+    return problem._replace(setup=setup, tasks=tasks)
 
 
 @kernel

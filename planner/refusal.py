@@ -8,18 +8,52 @@ from common.lanes import WIDTH
 from common.records import Array
 from common.vectors import GRAVITY, vec
 from planner.envelope import Part
+from planner.faults import Fault, Verdict
+from planner.formulate import Course, Window
 from planner.mission import Mission
 from planner.motion import ARM, BODY, POWERS, YAW
 from planner.problem import Problem
-from planner.safety import MAX_MISS, Fault, Verdict, tightest_gap
+from planner.refiner import Candidate
+from planner.safety import tightest_gap
+from planner.steps import GraspStep
 from planner.tasks.grasp import HELD_SPEED_WINDOW
+from planner.tasks.task import Kind
 from planner.trajectory import Trajectory
 
 _INSTANTS = 400  # at which the failing segment is searched for its worst moment
 
 
+# What each of a step's own faults measures.
+_STEP_FAULTS = {
+    Fault.MISS: ("miss", "m"),
+    Fault.TOOL_VELOCITY: ("tool_velocity error", "m/s"),
+    Fault.THRUST_AXIS: ("thrust_axis error", "rad"),
+    Fault.HOLD: ("drift from a held axis", "m"),
+    Fault.LANDING: ("miss of the bin", "m"),
+    Fault.RANGE: ("shortfall from min_range", "m"),
+}
+
+
+def explain(
+    mission: Mission, course: Course, window: Window, tried: list[Candidate], began: float
+) -> str:
+    """Say why the nearest of a window's candidates failed, or raise if none could have passed."""
+    names = ["the edge of the room", *map(course.scenery.name, window.things)]
+    _raise_if_impossible(mission, window, names)
+    nearest, verdict = min(tried, key=lambda candidate: candidate.trajectory.cost)
+    assert verdict is not None
+    reason = describe_fault(window.problem, nearest, verdict, names, began)
+    if len(mission.steps) < 2:
+        return reason
+    tasks = list(window.problem.tasks)[-len(window.steps) :]
+    own = verdict.fault in _STEP_FAULTS and verdict.fault != Fault.HOLD
+    earlier = sum(task.knot + own <= verdict.segment for task in tasks)
+    index = window.steps[min(earlier, len(tasks) - 1)]
+    return f"step[{index + 1}] ({mission.steps[index].do}): {reason}"
+
+
 def describe_fault(
-    mission: Mission, problem: Problem, rejected: Trajectory, verdict: Verdict
+    problem: Problem, rejected: Trajectory, verdict: Verdict, names: list[str], began: float = 0.0
 ) -> str:
     """Name the constraint that the trajectory breaks, when it does so worst, and by how much."""
     fault, segment, limits = Fault(verdict.fault), int(verdict.segment), problem.setup.limits
@@ -28,13 +62,15 @@ def describe_fault(
     begins = rejected.durations[:segment].sum()
     times = begins + np.linspace(verdict.t, rejected.durations[segment], _INSTANTS)
     if fault == Fault.MIN_SPEED:
-        times = rejected.events[0].t + np.linspace(-HELD_SPEED_WINDOW, HELD_SPEED_WINDOW, _INSTANTS)
+        times = rejected.events[verdict.task].t + np.linspace(
+            -HELD_SPEED_WINDOW, HELD_SPEED_WINDOW, _INSTANTS
+        )
     at = rejected.sample(times)
 
     def worst(name: str, values: Array, limit: float, unit: str, side: int = 1) -> str:
         index = np.argmax(side * values)
         return (
-            f"{name}: {values[index]:.3f} {unit} at t = {times[index]:.3f} s, "
+            f"{name}: {values[index]:.3f} {unit} at t = {began + times[index]:.3f} s, "
             f"{abs(values[index] - limit):.3f} {'over' if side > 0 else 'under'} "
             f"the limit of {limit:g}"
         )
@@ -54,13 +90,15 @@ def describe_fault(
             return worst("upward thrust", at.acceleration[:, 2] + GRAVITY, 0, "m/s2", -1)
         case Fault.MIN_SPEED:
             ground_speed = np.hypot(*at.velocity[:, :2].T)
-            return worst("min_speed", ground_speed, problem.grasps[0].min_speed, "m/s", -1)
+            return worst(
+                "min_speed", ground_speed, problem.tasks[verdict.task].min_speed, "m/s", -1
+            )
         case Fault.ARM_WORKSPACE:
             excess = [workspace_excess(problem.setup.delta, vec(e))[0] for e in at.arm]
             return worst("arm workspace", np.array(excess), 0, "m outside")
-        case Fault.MISS:
-            miss = np.linalg.norm(at.tool[:1] - problem.grasps[0].point, axis=1)
-            return worst("tool miss at the grasp", miss, MAX_MISS, "m")
+        case _ if fault in _STEP_FAULTS:
+            name, unit = _STEP_FAULTS[fault]
+            return worst(name, np.array([verdict.amount]), verdict.allowed, unit)
         case _:
             gaps = [
                 tightest_gap(problem, rejected.coefficients, segment, t - begins) for t in times
@@ -68,35 +106,44 @@ def describe_fault(
             (gap, sphere, solid), t = min(zip(gaps, times, strict=True))
             return (
                 f"clearance: the {_part_name(problem, sphere)} comes {abs(gap):.3f} m too close "
-                f"to {_solid_name(mission, solid)} at t = {t:.3f} s"
+                f"to {names[solid]} at t = {began + t:.3f} s"
             )
 
 
-def raise_if_impossible(mission: Mission, problem: Problem) -> None:
-    """Raise an InputError if no trajectory could exist: start, goal or grasp has no room."""
-    setup, last = problem.setup, int(problem.setup.segments) - 1
-    for key, state, segment in (("start", setup.boundary[0], 0), ("goal", setup.boundary[3], last)):
+def _raise_if_impossible(mission: Mission, window: Window, names: list[str]) -> None:
+    """No trajectory can exist if the start, the goal or a step has no room for the vehicle."""
+    problem, setup = window.problem, window.problem.setup
+    ends = [("start", setup.boundary[0], 0)] if window.steps.start == 0 else []
+    ends += [("goal", setup.boundary[3], int(setup.segments) - 1)] if window.is_last else []
+    for key, state, segment in ends:
         gap, sphere, solid = _gap_when_level(problem, state, segment)
         if gap <= 0:
             raise InputError(
                 f"{key} puts the vehicle's {_part_name(problem, sphere)} inside or too close to "
-                f"{_solid_name(mission, solid)}; move it at least {-gap + 0.001:.3f} m clear"
+                f"{names[solid]}; move it at least {-gap + 0.001:.3f} m clear"
             )
-    for grasp in problem.grasps:
+    for index, task in zip(reversed(window.steps), reversed(list(problem.tasks)), strict=False):
+        step = mission.steps[index]
+        if task.kind in (Kind.THROW, Kind.GATE) or getattr(step, "thrust_axis", None):
+            continue
         poses = np.zeros((40, WIDTH))
         poses[:, ARM][:, 2] = np.linspace(0, -setup.delta.upper_arm - setup.delta.rod, len(poses))
-        poses[:, BODY] = grasp.point - poses[:, ARM] + (0, 0, grasp.tool_drop)
+        poses[:, BODY] = task.point
+        if not task.on_body:
+            poses[:, BODY] += (0, 0, task.tool_drop) - poses[:, ARM]
         poses[:, YAW] = setup.boundary[3, YAW]
         gap, sphere, solid = max(
-            _gap_when_level(problem, pose, last)
+            _gap_when_level(problem, pose, int(task.knot) - (task.kind == Kind.PLACE))
             for pose in poses
             if workspace_excess(setup.delta, vec(pose[ARM]))[0] <= 0
         )
-        if gap <= 0:
+        if gap <= 0 and not task.drift.any():
+            key = f"step[{index + 1}] ({step.do})"
+            if isinstance(step, GraspStep):
+                key += f": object[{mission.object_index(step.object) + 1}].center"
             raise InputError(
-                f"object[{mission.object_index(mission.steps[0].object) + 1}].center is out of "
-                f"reach: the {_part_name(problem, sphere)} would be {-gap:.3f} m too close to "
-                f"{_solid_name(mission, solid)}; move the object into the open, inside the room"
+                f"{key} is out of reach: the {_part_name(problem, sphere)} would be {-gap:.3f} m "
+                f"too close to {names[solid]}; move it into the open, inside the room"
             )
 
 
@@ -108,12 +155,3 @@ def _gap_when_level(problem: Problem, state: Array, segment: int) -> tuple[float
 
 def _part_name(problem: Problem, sphere: int) -> str:
     return Part(problem.spheres[sphere].part).name.lower().replace("_", " ")
-
-
-def _solid_name(mission: Mission, solid: int) -> str:
-    targets = [step.object for step in mission.steps]
-    return [
-        "the edge of the room",
-        *(f"obstacle[{number + 1}]" for number in range(len(mission.obstacles))),
-        *(f"object {item.name!r}" for item in mission.objects if item.name not in targets),
-    ][solid]

@@ -5,19 +5,20 @@ on its curvature proves safe; each gap is followed in steps that a bound on spee
 """
 
 import math
-from enum import IntEnum
 
 from common.kernel import inlined, kernel
 from common.lanes import lane
-from common.records import Array, Record
-from common.vectors import GRAVITY, Vec3, norm, sub, vec
-from planner.envelope import sphere_offset
-from planner.motion import POWERS, YAW, derivatives, locate, motion_at, point_in_world, pose_of
-from planner.problem import Problem, Setup
+from common.records import Array
+from common.vectors import GRAVITY, Vec3, norm, vec
+from planner.clearance import spare_room
+from planner.faults import Fault, Verdict
+from planner.motion import POWERS, YAW, derivatives, locate, motion_at, pose_of
+from planner.problem import Problem, Setup, sphere_count
 from planner.solids import distance
-from planner.tasks.grasp import HELD_SPEED_WINDOW, Grasp
+from planner.tasks.grasp import HELD_SPEED_WINDOW
+from planner.tasks.kinds import is_broken
+from planner.tasks.task import Task
 
-MAX_MISS = 0.015  # m; between the tool and the grasp point
 SCRATCH_SHAPE = (8, 13)  # polynomials, and the coefficients of the highest degree
 
 _SHORTEST_STEP = 1e-6  # s; a limit that cannot be proved for this long counts as broken
@@ -25,44 +26,25 @@ _TOUCHING = 2e-4  # m; as does a smaller gap
 _X, _Y, _Z, _RESULT, _FIRST, _SECOND, _THIRD = range(7)  # rows of the scratch array
 
 
-class Fault(IntEnum):
-    NONE = 0
-    NOT_FINITE = 1
-    SPEED = 2
-    THRUST_MIN = 3
-    THRUST_MAX = 4
-    TILT_RATE = 5
-    ARM_SPEED = 6
-    ARM_WORKSPACE = 7
-    MIN_SPEED = 8
-    UPSIDE_DOWN = 9
-    CLEARANCE = 10
-    MISS = 11
-
-
-class Verdict(Record):
-    fault: int
-    segment: int
-    t: float  # within the segment, where the fault begins
-    sphere: int  # for a clearance fault
-    solid: int
-
-
 @kernel
 def check(
     problem: Problem, durations: Array, coefficients: Array, scratch: Array, verdict: Verdict
 ) -> bool:
     """Return whether the trajectory is safe. If it is not, `verdict` says why."""
-    for segment in range(len(durations)):
+    setup = problem.setup
+    kept = locate(durations, setup.kept_knot, setup.kept_after)[0] + 1
+    for segment in range(kept):
         verdict.segment, verdict.t = segment, 0.0
-        verdict.fault = _broken_limit(problem.setup, durations, coefficients, scratch, verdict)
+        verdict.fault = _broken_limit(setup, durations, coefficients, scratch, verdict)
         if verdict.fault != Fault.NONE:
             return False
-    for grasp in problem.grasps:
-        verdict.fault = _broken_grasp(grasp, durations, coefficients, scratch, verdict)
-        if verdict.fault != Fault.NONE:
-            return False
-    for segment in range(len(durations)):
+    for number in range(len(problem.tasks)):
+        task, verdict.task = problem.tasks[number], number
+        if task.knot <= setup.kept_knot:
+            verdict.fault = _broken_min_speed(task, durations, coefficients, scratch, verdict)
+            if verdict.fault != Fault.NONE or is_broken(task, durations, coefficients, verdict):
+                return False
+    for segment in range(kept):
         verdict.segment = segment
         if _collides(problem, durations[segment], coefficients, verdict):
             verdict.fault = Fault.CLEARANCE.value
@@ -82,14 +64,12 @@ def tightest_gap(
     for number in range(len(problem.solids)):
         solid = problem.solids[number]
         gap = distance(solid, motion.p)[0] - setup.reach
-        if gap > 0.05:
-            least = min(least, gap)
+        if gap > 0.05 or segment < solid.from_segment:
+            least = min(least, max(gap, 0.05))
             continue
         pose = pose_of(motion, math.cos(yaw), math.sin(yaw))
-        for index in range(len(problem.spheres) - (segment < setup.carry_from)):
-            sphere = problem.spheres[index]
-            gap = distance(solid, point_in_world(pose, sphere_offset(sphere, motion.e)))[0]
-            gap -= sphere.keep_out_of_support if solid.is_support else sphere.keep_out
+        for index in range(sphere_count(setup, problem.spheres, segment)):
+            gap = spare_room(pose, motion.e, problem.spheres[index], setup.hull, solid, segment)[0]
             if gap < least:
                 least, which_sphere, which_solid = gap, index, number
     return least, which_sphere, which_solid
@@ -179,18 +159,12 @@ def _broken_limit(
 
 
 @inlined
-def _broken_grasp(
-    grasp: Grasp, durations: Array, coefficients: Array, scratch: Array, verdict: Verdict
+def _broken_min_speed(
+    task: Task, durations: Array, coefficients: Array, scratch: Array, verdict: Verdict
 ) -> int:
-    verdict.segment, verdict.t = grasp.knot, 0.0
-    motion, yaw = motion_at(coefficients, grasp.knot, 0.0), coefficients[grasp.knot, 0, YAW]
-    pose = pose_of(motion, math.cos(yaw), math.sin(yaw))
-    tool = point_in_world(pose, sub(motion.e, (0.0, 0.0, grasp.tool_drop)))
-    if not norm(sub(tool, vec(grasp.point))) <= MAX_MISS:
-        return Fault.MISS.value
-    if grasp.min_speed > 0.0:
-        first, begin = locate(durations, grasp.knot, -HELD_SPEED_WINDOW)
-        last, end = locate(durations, grasp.knot, HELD_SPEED_WINDOW)
+    if task.min_speed > 0.0:
+        first, begin = locate(durations, task.knot, -HELD_SPEED_WINDOW)
+        last, end = locate(durations, task.knot, HELD_SPEED_WINDOW)
         for segment in range(first, last + 1):
             verdict.segment = segment
             t0, t1 = (
@@ -199,7 +173,7 @@ def _broken_grasp(
             )
             _expand(coefficients[segment], 0, 1, t0, t1, scratch)
             _fill(scratch[_Z], 0.0)
-            if _ever_beyond(scratch, (0.0, 0.0, 0.0), grasp.min_speed, -1.0, t0, t1, verdict):
+            if _ever_beyond(scratch, (0.0, 0.0, 0.0), task.min_speed, -1.0, t0, t1, verdict):
                 return Fault.MIN_SPEED.value
     return Fault.NONE.value
 

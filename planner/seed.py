@@ -1,4 +1,4 @@
-"""The heuristic seed: one smooth curve to the grasp and one away from it, cut into segments."""
+"""The heuristic seed: one smooth curve from each task to the next, cut into segments."""
 
 import math
 
@@ -7,85 +7,70 @@ import numpy as np
 from common.kernel import inlined, kernel
 from common.lanes import WIDTH, load, store
 from common.records import Array
-from common.rotations import turned
-from common.vectors import GRAVITY, Vec3, add, cross, dot, norm, put, scale, sub, unit, vec
+from common.vectors import GRAVITY, Vec3, add, cross, norm, put, scale, sub, unit, vec
 from planner.motion import FREE_AXES
-from planner.problem import Bounds, Problem
+from planner.problem import Bounds, Problem, Setup
 from planner.spline import quintic_tail, variable_count
 
-# Ways to bend both legs round what blocks them, in metres to the left and up.
+# Ways to bend the legs round what blocks them, in metres to the left and up.
 DETOURS = ((0.0, 0.0), (0.9, 0.0), (-0.9, 0.0), (0.0, 0.8))
 
-_GRASP_SEGMENT = 0.3  # of a leg's time; the segments beside the grasp have the most to do
-_CLIMB_OUT = 2.0  # m/s2 upward at the grasp, which makes the path a V
+_NEAR_TASK = 0.9  # of an even share of a leg's time; the segments beside a task have most to do
 
 
 def heuristic_seed(problem: Problem, detour: tuple[float, float] = DETOURS[0]) -> Array:
     x = np.empty(variable_count(int(problem.setup.segments)))
-    _write_seed(problem, detour, np.zeros((10, WIDTH)), x)
+    _write_seed(problem, detour, x, np.empty((1, WIDTH)))
     return x
 
 
 @kernel
-def _write_seed(problem: Problem, detour: tuple[float, float], states: Array, x: Array) -> None:
-    """`states` is scratch: position, velocity and acceleration at start, grasp and goal."""
+def _write_seed(problem: Problem, detour: tuple[float, float], x: Array, scratch: Array) -> None:
     setup = problem.setup
-    for order in range(3):
-        store(states, (order,), load(setup.boundary, (order,)))
-        store(states, (6 + order,), load(setup.boundary, (3 + order,)))
-    stops = (0, 6, 6)
-    for grasp in problem.grasps:
-        delta = setup.delta
-        # Two thirds of the way down, the platform has room on every side.
-        depth = delta.ceiling - 0.6 * (delta.ceiling + delta.upper_arm + delta.rod)
-        put(states[3], add(vec(grasp.point), (0.0, 0.0, grasp.tool_drop - depth)))
-        states[3, 5] = depth
-        arriving, leaving = sub(vec(states[3]), vec(states[0])), sub(vec(states[6]), vec(states[3]))
-        onward = 0.5 + 0.5 * dot(unit(arriving), unit(leaving))
-        speed = max(grasp.min_speed, min(0.6 * onward, 0.5 * setup.limits.speed))
-        put(states[4], turned((speed, 0.0, 0.0), grasp.cos_heading, grasp.sin_heading))
-        states[5, 2] = min(_CLIMB_OUT, 0.5 * (setup.limits.thrust_max - GRAVITY))
-        stops = (0, 3, 6)
-    first = 0
-    for leg in range(1 + len(problem.grasps)):
-        last = setup.carry_from if leg == 0 else setup.segments
-        _write_leg(problem, states, stops[leg], stops[leg + 1], first, last, detour, x)
-        first = last
+    begin, first = setup.boundary[:3], 0
+    for task in problem.tasks:
+        if task.knot > 0:
+            _write_leg(
+                setup, begin, task.seed[:3], first, task.knot, task.earliest, detour, x, scratch
+            )
+            begin, first = task.seed[:3], task.knot
+    _write_leg(setup, begin, setup.boundary[3:], first, setup.segments, 0.0, detour, x, scratch)
 
 
-@inlined
+@kernel
 def _write_leg(
-    problem: Problem,
-    states: Array,
-    begin: int,
-    end: int,
+    setup: Setup,
+    begin: Array,
+    end: Array,
     first: int,
     last: int,
+    least_time: float,
     detour: tuple[float, float],
     x: Array,
+    scratch: Array,
 ) -> None:
-    segments, count = problem.setup.segments, last - first
-    chord = sub(vec(states[end]), vec(states[begin]))
+    """`begin` and `end` are the position, velocity and acceleration at knots `first` and `last`."""
+    segments, count = setup.segments, last - first
+    chord = sub(vec(end[0]), vec(begin[0]))
     bend = add(scale(detour[0], unit(cross((0.0, 0.0, 1.0), chord))), (0.0, 0.0, detour[1]))
-    arm_travel = abs(states[end, 5] - states[begin, 5])
-    T = _leg_time(
-        problem.setup.limits, norm(chord) + norm(bend), arm_travel, vec(states[begin + 1])
-    )
-    p0, v0, a0 = load(states, (begin,)), load(states, (begin + 1,)), load(states, (begin + 2,))
-    dp, v1, a1 = load(states, (end,)) - p0, load(states, (end + 1,)), load(states, (end + 2,))
-    c3, c4, c5 = quintic_tail(T, dp, v0, a0, v1, a1)
-    beside_grasp = last - 1 if end == 3 else first if begin == 3 else -1
-    short = 3.0 * _GRASP_SEGMENT / count if beside_grasp >= 0 else 1.0 / count
+    bend = scale(min(norm(chord), 1.0), bend)
+    arm_travel = abs(end[0, 5] - begin[0, 5])
+    T = _leg_time(setup.limits, norm(chord) + norm(bend), arm_travel, vec(begin[1]))
+    T = max(T, least_time)
+    p0, v0, a0 = load(begin, (0,)), load(begin, (1,)), load(begin, (2,))
+    c3, c4, c5 = quintic_tail(T, load(end, (0,)) - p0, v0, a0, load(end, (1,)), load(end, (2,)))
+    beside_task = last - 1 if last < segments else first
+    short = _NEAR_TASK / count if count > 1 else 1.0
     t = 0.0
     for segment in range(first, last):
-        duration = T * (short if segment == beside_grasp else (1.0 - short) / (count - 1))
+        duration = T * (short if segment == beside_task else (1.0 - short) / (count - 1))
         x[FREE_AXES * (segments - 1) + segment] = math.log(duration)
         t += duration
         if segment < segments - 1:
-            store(states, (9,), p0 + t * (v0 + t * (0.5 * a0 + t * (c3 + t * (c4 + t * c5)))))
-            put(states[9], add(vec(states[9]), scale(math.sin(math.pi * t / T) ** 4, bend)))
+            store(scratch, (0,), p0 + t * (v0 + t * (0.5 * a0 + t * (c3 + t * (c4 + t * c5)))))
+            put(scratch[0], add(vec(scratch[0]), scale(math.sin(math.pi * t / T) ** 4, bend)))
             for axis in range(FREE_AXES):
-                x[FREE_AXES * segment + axis] = states[9, axis]
+                x[FREE_AXES * segment + axis] = scratch[0, axis]
 
 
 @inlined
@@ -97,5 +82,5 @@ def _leg_time(limits: Bounds, length: float, arm_travel: float, velocity: Vec3) 
         math.sqrt(5.0 * length / sideways),
         1.5 * length / limits.speed,
         1.8 * arm_travel / limits.arm_speed,
-        2.0 * norm(velocity) / sideways + 0.4,
+        min(2.0 * norm(velocity) / sideways + 0.4, 0.1 + 2.0 * math.sqrt(length)),
     )

@@ -9,8 +9,11 @@ import numpy as np
 from common.kernel import inlined, kernel
 from common.records import Record, Table
 from common.rotations import turned
-from common.vectors import Stored3, Vec3, norm, scale, sub, unit, vec
+from common.vectors import Stored3, Vec3, add_scaled, dot, norm, scale, sub, unit, vec
 from planner.mission import Object, Obstacle, Room
+from planner.steps import WALL_THICKNESS, GateStep
+
+Thing = Obstacle | Object | GateStep
 
 _RESTING_GAP = 0.02  # m; an object this near a solid stands on it
 _ALL_ABOVE_THE_FLOOR = Room(min=(-1e6, -1e6, 0.0), max=(1e6, 1e6, 1e6))
@@ -21,6 +24,7 @@ class Form(IntEnum):
     CYLINDER = 1
     SPHERE = 2
     ROOM = 3  # a box that is solid outside
+    GATE = 4  # a wall without end; the box, rolled about its x axis, is the slot through it
 
 
 class Solid(Record):
@@ -29,19 +33,30 @@ class Solid(Record):
     half_size: Stored3
     cos_yaw: float
     sin_yaw: float
-    is_support: bool  # the object to grasp stands on it
+    cos_roll: float
+    sin_roll: float
+    from_segment: int  # before which it is not there
+    support_until: int  # before this segment an object stands on it, so the gripper may come close
 
 
-def build_solids(room: Room | None, things: Iterable[Obstacle | Object]) -> Table[Solid]:
+def build_solids(room: Room | None, things: Iterable[Thing]) -> Table[Solid]:
     """Return the room, then each thing in turn. The floor bounds a room that reaches below it."""
     room = room or _ALL_ABOVE_THE_FLOOR
     low = (room.min[0], room.min[1], max(room.min[2], 0.0))
     half_room = scale(0.5, sub(room.max, low))
-    rows = [(Form.ROOM, sub(room.max, half_room), half_room, 1.0, 0.0, False)]
+    rows = [(Form.ROOM, sub(room.max, half_room), half_room, 1.0, 0.0, 1.0, 0.0, 0, 0)]
     for thing in things:
         yaw = math.radians(thing.yaw_deg)
-        form, half_size = Form[thing.shape.upper()], scale(0.5, thing.size)
-        rows.append((form, thing.center, half_size, math.cos(yaw), math.sin(yaw), False))
+        if isinstance(thing, GateStep):
+            form, size, roll = (
+                Form.GATE,
+                (WALL_THICKNESS, *thing.size),
+                math.radians(thing.roll_deg),
+            )
+        else:
+            form, size, roll = Form[thing.shape.upper()], thing.size, 0.0
+        turn = math.cos(yaw), math.sin(yaw), math.cos(roll), math.sin(roll)
+        rows.append((form, thing.center, scale(0.5, size), *turn, 0, 0))
     solids: Table[Solid] = np.array(rows, Solid.dtype)
     return solids
 
@@ -63,6 +78,8 @@ def distance(solid: Solid, p_W: Vec3) -> tuple[float, Vec3]:
     half = vec(solid.half_size)
     if solid.form == Form.SPHERE:
         return norm(offset) - half[0], unit(offset)
+    if solid.form == Form.GATE:
+        return _wall_distance(solid, offset)
     cos, sin = solid.cos_yaw, solid.sin_yaw
     if solid.form == Form.CYLINDER:
         # Seen from the side that faces the point, a cylinder is a box.
@@ -73,6 +90,26 @@ def distance(solid: Solid, p_W: Vec3) -> tuple[float, Vec3]:
     gap, away = _box_distance(half, turned(offset, cos, -sin))
     sign = -1.0 if solid.form == Form.ROOM else 1.0
     return sign * gap, scale(sign, turned(away, cos, sin))
+
+
+@inlined
+def gate_axes(gate: Solid) -> tuple[Vec3, Vec3, Vec3]:
+    cos, sin = gate.cos_yaw, gate.sin_yaw
+    width = turned((0.0, gate.cos_roll, gate.sin_roll), cos, sin)
+    return (cos, sin, 0.0), width, turned((0.0, -gate.sin_roll, gate.cos_roll), cos, sin)
+
+
+@kernel
+def _wall_distance(gate: Solid, offset: Vec3) -> tuple[float, Vec3]:
+    through, wide, high = gate_axes(gate)
+    x, y, z = dot(offset, through), dot(offset, wide), dot(offset, high)
+    ahead, outward = abs(x) - gate.half_size[0], scale(math.copysign(1.0, x), through)
+    within, inward = gate.half_size[1] - abs(y), scale(-math.copysign(1.0, y), wide)
+    if gate.half_size[2] - abs(z) < within:
+        within, inward = gate.half_size[2] - abs(z), scale(-math.copysign(1.0, z), high)
+    if ahead > 0.0 and within > 0.0:
+        return math.hypot(ahead, within), unit(add_scaled(scale(ahead, outward), within, inward))
+    return (ahead, outward) if ahead > within else (within, inward)
 
 
 @inlined

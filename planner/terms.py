@@ -8,9 +8,7 @@ from arm.kinematics import Delta, workspace_excess
 from common.kernel import inlined
 from common.rotations import specific_thrust
 from common.vectors import ZERO, Vec3, add_scaled, dot, scale
-from planner.envelope import Sphere, sphere_offset
-from planner.motion import Motion, Pose, point_in_world, point_slope
-from planner.solids import Solid, distance
+from planner.motion import Motion
 
 Term = tuple[float, Motion]
 
@@ -54,19 +52,6 @@ def tilting_too_fast(motion: Motion, limit: float) -> Term:
 def outside_workspace(motion: Motion, delta: Delta, margin: float) -> Term:
     excess, outward = workspace_excess(delta, motion.e)
     return excess + margin, Motion(ZERO, ZERO, ZERO, ZERO, outward, ZERO)
-
-
-@inlined
-def intrusion(
-    pose: Pose, e: Vec3, sphere: Sphere, solid: Solid, margin: float, support_margin: float
-) -> Term:
-    """How far a part of the vehicle reaches into the space it must leave round a solid."""
-    p_B = sphere_offset(sphere, e)
-    gap, away = distance(solid, point_in_world(pose, p_B))
-    needed = sphere.keep_out + margin
-    if solid.is_support:
-        needed = sphere.keep_out_of_support + (support_margin if sphere.follows_arm else margin)
-    return needed - gap, point_slope(pose, p_B, sphere.follows_arm, scale(-1.0, away))
 
 
 @inlined

@@ -1,7 +1,7 @@
 """A planned whole-body trajectory, or the refusal to give one."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,9 +12,13 @@ from common.lanes import WIDTH
 from common.records import Array
 from common.rotations import flat_attitude, rotate
 from common.vectors import GRAVITY, ZERO, Vec3, put, vec
-from planner.motion import ARM, BODY, POWERS, YAW
+from planner.motion import ARM, BODY, POWERS, YAW, locate
 
 FORMAT = 1
+
+_INSTANT = 1e-9  # s
+# What differentiating each power so many times multiplies it by.
+_FALLING = np.array([[math.perm(power, order) for power in range(POWERS)] for order in range(4)])
 
 
 class StartState(NamedTuple):
@@ -101,6 +105,8 @@ class Trajectory:
         if not self.ok:
             return f"refused: {self.reason}"
         events = "".join(f", {event.kind} at {event.t:.2f} s" for event in self.events)
+        if len(self.events) > 4:
+            events = f", {len(self.events)} steps"
         return f"{self.duration:.2f} s of flight{events}; planned in {self.planning_ms:.1f} ms"
 
     def sample(self, times: ArrayLike) -> Samples:
@@ -115,7 +121,7 @@ class Trajectory:
             np.einsum(
                 "...k,k,...ka->...a",
                 powers[..., : POWERS - order],
-                [math.perm(power, order) for power in range(order, POWERS)],
+                _FALLING[order, order:],
                 self.coefficients[segment, order:],
             )
             for order in range(4)
@@ -124,6 +130,27 @@ class Trajectory:
         _tilt_in_place(a.reshape(-1, WIDTH), p.reshape(-1, WIDTH), hanging.reshape(-1, 3))
         body = p[..., BODY], v[..., BODY], a[..., BODY], j[..., BODY]
         return Samples(*body, p[..., ARM], v[..., ARM], p[..., YAW], p[..., BODY] + hanging)
+
+    def state_at(self, t: float) -> StartState:
+        """Return the state from which a new plan would continue this one smoothly."""
+        segment, t = locate(self.durations, 0, t)
+        powers = np.arange(POWERS)
+        p, v, a = (
+            (
+                _FALLING[order] * t ** np.maximum(powers - order, 0) @ self.coefficients[segment]
+            ).tolist()
+            for order in range(3)
+        )
+        body, arm = (vec(p), vec(v), vec(a)), (vec(p[ARM]), vec(v[ARM]), vec(a[ARM]))
+        return StartState(*body, *arm, p[YAW], v[YAW])
+
+    def until(self, t: float) -> "Trajectory":
+        """Return the part up to a time, with its events."""
+        segment, within = locate(self.durations, 0, t)
+        durations = np.append(self.durations[:segment], [within] if within > _INSTANT else [])
+        events = tuple(event for event in self.events if event.t <= t + _INSTANT)
+        coefficients = self.coefficients[: len(durations)]
+        return replace(self, durations=durations, coefficients=coefficients, events=events)
 
     def to_json(self) -> dict[str, Any]:
         """Return the trajectory format of docs/missions.md, as plain data."""
@@ -139,6 +166,23 @@ class Trajectory:
             "optimizer_calls": self.optimizer_calls,
             "iterations": self.iterations,
         }
+
+
+def joined(parts: list[Trajectory]) -> Trajectory:
+    """Return the trajectory that flies each part in turn."""
+    if len(parts) == 1:
+        return parts[0]
+    events, began = [], 0.0
+    for part in parts:
+        events += [Event(kind, began + t) for kind, t in part.events]
+        began += part.duration
+    return Trajectory(
+        durations=np.concatenate([part.durations for part in parts]),
+        coefficients=np.concatenate([part.coefficients for part in parts]),
+        events=tuple(events),
+        tool_drop=parts[0].tool_drop,
+        cost=sum(part.cost for part in parts),
+    )
 
 
 @kernel

@@ -1,7 +1,8 @@
 """A mission that any vehicle can plan, for loading the kernels before time matters."""
 
 from common.vehicle import Vehicle
-from planner.mission import GraspStep, Mission, Object, Room
+from planner.mission import Mission, Object, Room
+from planner.steps import GraspStep
 
 
 def warm_up_mission(vehicle: Vehicle) -> Mission:
@@ -12,5 +13,5 @@ def warm_up_mission(vehicle: Vehicle) -> Mission:
         goal=(2.0, 0.3, 1.0),
         room=Room(min=(-9.0, -9.0, 0.0), max=(9.0, 9.0, 9.0)),
         objects=(item,),
-        steps=(GraspStep("grasp", item.name),),
+        steps=(GraspStep(item.name),),
     )

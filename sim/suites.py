@@ -6,7 +6,8 @@ from typing import Literal, get_args
 import numpy as np
 
 from common.vectors import Vec3
-from planner.mission import GraspStep, Mission, Object, Obstacle, Replay, Room, TighterLimits
+from planner.mission import Mission, Object, Obstacle, Replay, Room, TighterLimits
+from planner.steps import GraspStep
 
 Suite = Literal["standard", "swoop", "stoop"]
 SUITES: tuple[Suite, ...] = get_args(Suite)
@@ -44,7 +45,7 @@ def scene(suite: Suite, index: int, seed: int = 0, stream: Stream = "test") -> M
         limits=gentle if suite == "standard" else TighterLimits(),
         obstacles=(table,),
         objects=(item,),
-        steps=(GraspStep(do="grasp", object=item.name, min_speed=_MIN_SPEED[suite]),),
+        steps=(GraspStep(object=item.name, min_speed=_MIN_SPEED[suite]),),
         sim=Replay(seed=int(rng.integers(2**62))),
     )
 

@@ -104,7 +104,7 @@ def _varied_plans(
 
 
 def _varied(problem: Problem, boldness: float, rng: np.random.Generator) -> Problem:
-    grasps = problem.grasps.copy()
+    grasps = problem.tasks.copy()
     grasp, weights = grasps[0], grasps[0].weights
     aim = vec(rng.normal(0, boldness * _AIM_SPREAD))
     grasp.point[:] += turned(aim, grasp.cos_heading, grasp.sin_heading)
@@ -117,4 +117,4 @@ def _varied(problem: Problem, boldness: float, rng: np.random.Generator) -> Prob
     weights.funnel_slope *= factors[5] ** 0.5
     weights.lift_acceleration *= factors[6] ** 0.7
     weights.descent += rng.normal(0, 0.15 * boldness)
-    return problem._replace(grasps=grasps)
+    return problem._replace(tasks=grasps)

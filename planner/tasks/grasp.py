@@ -1,51 +1,115 @@
 """The grasp: bring the tool to the object along the gripper's opening, slowly, and lift away."""
 
 import math
-from typing import Annotated
+from copy import copy
 
+from arm.gripper import entry_bearings
+from common.errors import InputError
 from common.kernel import inlined, kernel
-from common.records import Array, Record, Table
-from common.rotations import turned
-from common.vectors import ZERO, Stored3, Vec3, dot, norm, scale, sub, vec
+from common.records import Array, Table
+from common.vectors import UP, ZERO, Vec3, add_scaled, norm, scale, sub, unit
+from common.vehicle import Gripper, Vehicle
 from planner.mission import Object
-from planner.motion import Motion, axis_slope, motion_at, point_in_world, point_slope, pose_of
-from planner.rows import Instant, Row, add_excess, add_row, extend_row, near_knot
+from planner.motion import Motion
+from planner.rows import Row, add_excess
+from planner.steps import GraspStep, PlaceStep
+from planner.tasks.aim import (
+    Aim,
+    Situation,
+    body_above,
+    level,
+    new_task,
+    straightness,
+    turning_time,
+    working_depth,
+    write_seed,
+)
+from planner.tasks.task import Kind, Task, TaskWeights, climb_row, funnel_row, meeting_rows, probe
 
 HELD_SPEED_WINDOW = 0.1  # s either side of the grasp, through which min_speed holds
-MAX_ROWS = 64
-TRAITS = 7
+MAX_MISS = 0.015  # m; between the tool and the grasp point
+FINGERTIP_HEIGHT = 0.014  # m; a low object is gripped above its centre to keep the tips this high
 
-_CLOSING = 0.03  # s either side of the grasp, over which the tool's velocity is averaged
+WEIGHTS = TaskWeights.new(
+    position=100.0,
+    velocity=(1.0, 2.0, 2.0),
+    axis=1.5,
+    funnel=15.0,
+    funnel_slope=0.5,
+    lift=20.0,
+    lift_acceleration=1.5,
+    min_speed=15.0,
+    speed_margin=0.03,
+)
+# An object stays as askew in the fingers as it was taken, so one to be set down is taken level.
+_CAREFUL = copy(WEIGHTS)
+_CAREFUL.velocity[:], _CAREFUL.axis = (4.0, 4.0, 3.0), 8.0
+
+_TURN_PER_METRE = 0.7  # rad of yaw on the way to a grasp, which keeps the turn gentle
+_CLIMB_OUT = 2.0  # m/s2 upward in the seed, which makes the path a V
+_LONG, _THIN = 1.6, 0.36  # a bar's least length over width, and its greatest width over the opening
 _SPEED_PROBES = (-0.1, -0.05, 0.0, 0.05, 0.1)
 _FUNNEL_PROBES = (-0.24, -0.16, -0.08)
 _LIFT_PROBES = (0.1, 0.2)
 
 
-class GraspWeights(Record):
-    position: float  # per m
-    velocity: Stored3  # per m/s: along the heading, across it and up
-    descent: float  # m/s; the tool's preferred sink rate
-    axis: float  # per rad between the thrust axis and the one asked for
-    funnel: float  # per m outside the approach funnel
-    funnel_slope: float  # how much it widens with height
-    lift: float  # per m below the climb-out
-    lift_acceleration: float  # m/s2; sets the climb-out
-    min_speed: float  # per m/s
-    speed_margin: float  # m/s
+def lookout(step: GraspStep, vehicle: Vehicle, item: Object, coming_from: Vec3) -> Vec3:
+    return add_scaled(body_above(vehicle, item.center), 0.15, UP)
 
 
-class Grasp(Record):
-    knot: int  # the waypoint at which the fingers meet the object
-    point: Stored3  # where the tool is to be then
-    cos_heading: float  # the direction in which the gripper's opening faces
-    sin_heading: float
-    cos_yaw: float
-    sin_yaw: float
-    tool_drop: float
-    thrust_axis: Stored3
-    min_speed: float
-    traits: Annotated[Array, TRAITS]  # see `object_traits`
-    weights: GraspWeights
+def aim(step: GraspStep, situation: Situation) -> Aim:
+    vehicle, start, item = situation.vehicle, situation.start, situation.item
+    assert item is not None
+    if step.min_speed >= situation.speed_limit:
+        raise InputError(
+            f"min_speed is {step.min_speed:g}; "
+            f"expected under the speed limit of {situation.speed_limit:g} m/s"
+        )
+    point = add_scaled(item.center, grip_height(vehicle.gripper, item), UP)
+    expected = add_scaled(point, min(math.dist(start.position, point), 1.8), item.velocity)
+    bar = _is_bar(vehicle.gripper, item)
+    heading, yaw = _heading(situation, expected, item if bar else None)
+    careful = bar or isinstance(situation.following, PlaceStep)
+    task = new_task(
+        Kind.GRASP,
+        situation,
+        point,
+        _CAREFUL if careful else WEIGHTS,
+        heading,
+        yaw,
+        drift=item.velocity,
+        tolerance=MAX_MISS,
+        min_speed=step.min_speed,
+        earliest=turning_time(yaw - start.yaw) if bar else 0.0,
+        from_above=bar,
+        as_trained=not (careful or any(item.velocity)),
+        traits=object_traits(item, heading),
+    )
+    body = body_above(vehicle, expected)
+    speed = min(0.6 * straightness(situation, body), 0.5 * situation.speed_limit)
+    ahead = (math.cos(heading), math.sin(heading), 0.0)
+    v = add_scaled(item.velocity, max(step.min_speed, speed), ahead)
+    a = (0.0, 0.0, min(_CLIMB_OUT, 0.5 * situation.lift_limit))
+    write_seed(task, body, working_depth(vehicle), v, a)
+    return Aim(task, yaw, settles=0.3)
+
+
+def grip_height(gripper: Gripper, item: Object) -> float:
+    """Return how far above its centre an object is gripped."""
+    return max(0.0, FINGERTIP_HEIGHT + gripper.finger_length - gripper.tool - item.size[2] / 2)
+
+
+def check_fits(gripper: Gripper, item: Object) -> None:
+    key, height = f"size is {list(item.size)}", item.size[2]
+    tallest = 2 * gripper.tool - gripper.finger_width
+    lowest = FINGERTIP_HEIGHT + gripper.finger_width / 2
+    if item.width >= gripper.opening and not _is_bar(gripper, item):
+        raise InputError(
+            f"{key}; the gripper needs it under {gripper.opening:g} m across, "
+            f"or a bar at most {_THIN * gripper.opening:.3f} m wide"
+        )
+    if not lowest <= height <= tallest:
+        raise InputError(f"{key}; the gripper needs it {lowest:g} to {tallest:g} m high")
 
 
 def object_traits(item: Object, heading: float) -> tuple[float, ...]:
@@ -56,109 +120,57 @@ def object_traits(item: Object, heading: float) -> tuple[float, ...]:
     return narrow, wide, item.size[2], box, sphere, box * math.cos(facing), box * math.sin(facing)
 
 
-@inlined
-def tool_offset(grasp: Grasp, motion: Motion) -> Vec3:
-    """Return the tool's offset from the grasp point: along the heading, across it and up."""
-    pose = pose_of(motion, grasp.cos_yaw, grasp.sin_yaw)
-    tool = point_in_world(pose, sub(motion.e, (0.0, 0.0, grasp.tool_drop)))
-    return turned(sub(tool, vec(grasp.point)), grasp.cos_heading, -grasp.sin_heading)
+def _is_bar(gripper: Gripper, item: Object) -> bool:
+    narrow, wide = sorted(item.size[:2])
+    return wide >= _LONG * narrow and narrow <= _THIN * gripper.opening
 
 
-@inlined
-def tool_offset_slope(grasp: Grasp, motion: Motion, direction: Vec3) -> Motion:
-    """Return the derivative of dot(direction, tool_offset)."""
-    pose = pose_of(motion, grasp.cos_yaw, grasp.sin_yaw)
-    direction_W = turned(direction, grasp.cos_heading, grasp.sin_heading)
-    return point_slope(pose, sub(motion.e, (0.0, 0.0, grasp.tool_drop)), 1.0, direction_W)
+def _heading(situation: Situation, point: Vec3, bar: Object | None) -> tuple[float, float]:
+    """Return where the gripper's opening faces at the grasp, and the yaw that puts it there."""
+    start = situation.start
+    if bar:  # across it, so that two fingers close on one side and one on the other
+        across = math.radians(bar.yaw_deg + 90 * (bar.size[0] > bar.size[1]))
+        headings, limit = [across, across + math.pi], math.pi
+    else:
+        arriving, leaving = level(sub(point, start.position)), level(sub(situation.onward, point))
+        x, y, _ = add_scaled(unit(arriving), 0.6, unit(leaving))
+        headings, limit = [math.atan2(y, x)], _TURN_PER_METRE * norm(arriving)
+    choices = [
+        (math.remainder(heading - start.yaw - entry, math.tau), entry)
+        for heading in headings
+        for entry in entry_bearings(situation.vehicle.gripper)
+    ]
+    turn, entry = min(choices, key=lambda choice: abs(choice[0]))
+    turn = math.copysign(min(abs(turn), limit), turn)
+    yaw = start.yaw + (turn if abs(turn) > 1e-9 else 0.0)
+    return yaw + entry, yaw
 
 
 @kernel
-def grasp_rows(
-    grasp: Grasp, durations: Array, coefficients: Array, rows: Table[Row], count: int
-) -> int:
-    count = _meet(grasp, durations, coefficients, rows, count)
-    count = _slow_the_tool(grasp, durations, coefficients, rows, count)
-    for offset in _FUNNEL_PROBES + _LIFT_PROBES:
-        at, motion = probe(grasp, durations, coefficients, offset)
-        tool = tool_offset(grasp, motion)
-        if offset < 0.0:
-            weight = grasp.weights.funnel
-            excess, direction = _outside_funnel(tool, grasp.weights.funnel_slope)
-        else:
-            weight = grasp.weights.lift
-            excess = 0.5 * grasp.weights.lift_acceleration * offset**2 - tool[2]
-            direction = (0.0, 0.0, -1.0)
-        term = excess, tool_offset_slope(grasp, motion, direction)
-        count = add_excess(rows, count, at, weight, term)
+def rows(task: Task, durations: Array, coefficients: Array, rows: Table[Row], count: int) -> int:
+    count = meeting_rows(task, durations, coefficients, rows, count)
+    for delay in _FUNNEL_PROBES:
+        count = funnel_row(task, probe(task, durations, coefficients, delay), rows, count)
+    for delay in _LIFT_PROBES:
+        height = 0.5 * task.weights.lift_acceleration * delay**2
+        count = climb_row(task, probe(task, durations, coefficients, delay), height, rows, count)
     return count
 
 
 @kernel
 def min_speed_rows(
-    grasp: Grasp, durations: Array, coefficients: Array, rows: Table[Row], count: int
+    task: Task, durations: Array, coefficients: Array, rows: Table[Row], count: int
 ) -> int:
-    if grasp.min_speed > 0.0:
-        for offset in _SPEED_PROBES:
-            at, motion = probe(grasp, durations, coefficients, offset)
-            count = add_excess(rows, count, at, grasp.weights.min_speed, _too_slow(motion, grasp))
+    if task.min_speed > 0.0:
+        for delay in _SPEED_PROBES:
+            at, motion, _ = probe(task, durations, coefficients, delay)
+            count = add_excess(rows, count, at, task.weights.min_speed, _too_slow(motion, task))
     return count
 
 
 @inlined
-def probe(
-    grasp: Grasp, durations: Array, coefficients: Array, offset: float
-) -> tuple[Instant, Motion]:
-    at = near_knot(durations, grasp.knot, offset)
-    return at, motion_at(coefficients, at.segment, at.t)
-
-
-@inlined
-def _meet(grasp: Grasp, durations: Array, coefficients: Array, rows: Table[Row], count: int) -> int:
-    at, motion = probe(grasp, durations, coefficients, 0.0)
-    miss = tool_offset(grasp, motion)
-    pose = pose_of(motion, grasp.cos_yaw, grasp.sin_yaw)
-    lean = sub(pose.z_B, vec(grasp.thrust_axis))
-    for axis in range(3):
-        along = _unit_axis(axis)
-        slope = tool_offset_slope(grasp, motion, along)
-        count = add_row(rows, count, at, grasp.weights.position, dot(along, miss), slope)
-        slope = Motion(ZERO, ZERO, axis_slope(pose, along), ZERO, ZERO, ZERO)
-        count = add_row(rows, count, at, grasp.weights.axis, dot(along, lean), slope)
-    return count
-
-
-@inlined
-def _slow_the_tool(
-    grasp: Grasp, durations: Array, coefficients: Array, rows: Table[Row], count: int
-) -> int:
-    early, before = probe(grasp, durations, coefficients, -_CLOSING)
-    late, after = probe(grasp, durations, coefficients, _CLOSING)
-    travel = sub(tool_offset(grasp, after), tool_offset(grasp, before))
-    error = sub(travel, (0.0, 0.0, -2.0 * _CLOSING * grasp.weights.descent))
-    for axis in range(3):
-        along, weight = _unit_axis(axis), grasp.weights.velocity[axis] / (2.0 * _CLOSING)
-        slope = tool_offset_slope(grasp, after, along)
-        count = add_row(rows, count, late, weight, dot(along, error), slope)
-        count = extend_row(rows, count, early, -weight, tool_offset_slope(grasp, before, along))
-    return count
-
-
-@inlined
-def _outside_funnel(tool: Vec3, slope: float) -> tuple[float, Vec3]:
-    """The tool may come from behind or above, but not from beside or beyond the object."""
-    beyond = max(tool[0], 0.0)
-    stray = math.sqrt(beyond**2 + tool[1] ** 2 + 0.005**2)
-    return stray - 0.008 - slope * tool[2], (beyond / stray, tool[1] / stray, -slope)
-
-
-@inlined
-def _too_slow(motion: Motion, grasp: Grasp) -> tuple[float, Motion]:
+def _too_slow(motion: Motion, task: Task) -> tuple[float, Motion]:
     ground = (motion.v[0], motion.v[1], 0.0)
     speed = max(norm(ground), 1e-6)
-    shortfall = grasp.min_speed + grasp.weights.speed_margin - speed
+    shortfall = task.min_speed + task.weights.speed_margin - speed
     return shortfall, Motion(ZERO, scale(-1.0 / speed, ground), ZERO, ZERO, ZERO, ZERO)
-
-
-@inlined
-def _unit_axis(axis: int) -> Vec3:
-    return 1.0 * (axis == 0), 1.0 * (axis == 1), 1.0 * (axis == 2)

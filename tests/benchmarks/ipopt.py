@@ -54,7 +54,7 @@ class SymbolicModel:
         """Return functions for their residuals, and for the Jacobian of those."""
         local = ca.SX.sym("local", 37, int(self.problem.setup.segments))
         residuals = ca.vertcat(
-            symbolic.grasp_residuals(self._scene, local, int(self.problem.grasps[0].knot)),
+            symbolic.grasp_residuals(self._scene, local, int(self.problem.tasks[0].knot)),
             *(symbolic.effort_residuals(self._scene, z) for z in ca.horzsplit(local)),
         )
         outputs = residuals, ca.cse(ca.jacobian(residuals, local))

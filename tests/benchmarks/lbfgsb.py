@@ -43,5 +43,5 @@ class Lbfgsb:
 def _scale(problem):
     segments = int(problem.setup.segments)
     waypoints = np.tile(np.repeat([_BODY, _ARM], FREE_AXES // 2), (segments - 1, 1))
-    waypoints[problem.grasps["knot"] - 1] = _AT_THE_GRASP
+    waypoints[problem.tasks["knot"] - 1] = _AT_THE_GRASP
     return np.append(waypoints, [_LOG_DURATION] * segments)

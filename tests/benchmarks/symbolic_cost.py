@@ -19,7 +19,7 @@ UP = ca.DM([0, 0, 1])
 
 def flatten(problem, stiffness):
     """Return the numbers in the order that `parameters` names them."""
-    tables = (np.array([problem.setup]), problem.spheres, problem.solids, problem.grasps)
+    tables = (np.array([problem.setup]), problem.spheres, problem.solids, problem.tasks)
     return np.concatenate([*(structured_to_unstructured(t).ravel() for t in tables), [stiffness]])
 
 
@@ -34,7 +34,7 @@ def parameters(problem):
         rows, columns = (*dtype.shape, 1, 1)[:2]
         return ca.blockcat([[next(symbols) for _ in range(columns)] for _ in range(rows)])
 
-    setup, tables = named(problem.setup.dtype), (problem.spheres, problem.solids, problem.grasps)
+    setup, tables = named(problem.setup.dtype), (problem.spheres, problem.solids, problem.tasks)
     spheres, solids, (grasp,) = ([named(t.dtype) for _ in t] for t in tables)
     return vector, SimpleNamespace(
         setup=setup, spheres=spheres, solids=solids, grasp=grasp, stiffness=next(symbols)

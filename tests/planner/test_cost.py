@@ -72,7 +72,7 @@ def test_the_step_solves_the_damped_normal_equations(planner, problem, x):
 def test_each_grasp_residual_matches_finite_differences(planner, write_rows):
     problem = planner.formulator.problem(scene("swoop", 0, stream="tuning"))
     work, rng, row_counts = planner.refiner.workspace(problem), np.random.default_rng(0), set()
-    spline, task = work.spline, problem.grasps[0]
+    spline, task = work.spline, problem.tasks[0]
     task.thrust_axis[:] = 0.6, 0.0, 0.8
 
     def residuals(x):

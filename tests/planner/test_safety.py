@@ -30,7 +30,7 @@ def unchecked(planner, problem, x):
     cost_of(problem, x, work)
     durations, coefficients = work.spline.durations.copy(), work.spline.coefficients.copy()
     write_yaw(problem.setup, durations, coefficients)
-    event = Event("grasp", durations[: problem.grasps[0].knot].sum())
+    event = Event("grasp", durations[: problem.tasks[0].knot].sum())
     return Trajectory(None, durations, coefficients, (event,), planner.vehicle.tool_drop)
 
 
@@ -39,7 +39,7 @@ def sampled_faults(mission, problem, trajectory, vehicle):
     at = oracle.sample(plan, vehicle)
     faults = oracle.broken_limits(at, mission, vehicle)
     near = oracle.sample(plan, vehicle, grasp_time + np.linspace(-0.1, 0.1, 201))
-    if np.linalg.norm(near.tool[100] - problem.grasps[0].point) > MAX_MISS:
+    if np.linalg.norm(near.tool[100] - problem.tasks[0].point) > MAX_MISS:
         faults.add("tool miss at the grasp")
     if np.hypot(*near.v[:, :2].T).min() < mission.steps[0].min_speed:
         faults.add("min_speed")
@@ -168,7 +168,7 @@ def test_a_trajectory_that_is_not_finite_is_refused(judge, bad):
 def test_a_missed_object_is_refused(planner, mission, trajectory, shift):
     problem = planner.formulator.problem(mission)
     assert refusal(mission, problem, trajectory) is None
-    problem.grasps[0].point[1] += shift
+    problem.tasks[0].point[1] += shift
     reason = refusal(mission, problem, trajectory)
     assert reason.startswith("tool miss at the grasp")
     assert f"t = {trajectory.events[0].t:.3f} s" in reason
@@ -176,6 +176,6 @@ def test_a_missed_object_is_refused(planner, mission, trajectory, shift):
 
 def test_passing_too_slowly_is_refused(planner, mission, trajectory):
     problem = planner.formulator.problem(mission)
-    problem.grasps[0].min_speed = 3.0
+    problem.tasks[0].min_speed = 3.0
     reason = refusal(mission, problem, trajectory)
     assert re.match(r"min_speed: \S+ m/s at t = \S+ s, \S+ under the limit of 3", reason)

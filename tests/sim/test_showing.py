@@ -14,8 +14,9 @@ from PIL import Image, ImageSequence
 
 from common.cli import run
 from flight.report.flown import rotation
-from planner.mission import GraspStep, load_mission, mission_toml
+from planner.mission import load_mission, mission_toml
 from planner.planning import Planner
+from planner.steps import GraspStep
 from planner.trajectory import Trajectory
 from sim.camera import Mirror
 from sim.cli import EXAMPLE_MISSION, app
@@ -91,7 +92,7 @@ def test_the_report_poses_each_link_where_mujoco_has_it():
     ("mission", "held_speed"),
     [
         (replace(EXAMPLE, steps=(), objects=()), False),
-        (replace(EXAMPLE, steps=(GraspStep(do="grasp", object="can", min_speed=1.0),)), True),
+        (replace(EXAMPLE, steps=(GraspStep(object="can", min_speed=1.0),)), True),
     ],
 )
 def test_the_report_fits_the_mission(tmp_path, mission, held_speed):

@@ -45,7 +45,7 @@ def minima(bench: Bench) -> Finding:
         for stage, unused in stages.items():
             problem = shop.formulator.problem(mission)
             for name in unused:
-                setattr(problem.grasps[0].weights, name, 0.0)
+                setattr(problem.tasks[0].weights, name, 0.0)
             seeds = heuristic_seed(problem) + nudges
             found = [shop.refiner.refine(problem, x, THOROUGH).trajectory for x in seeds]
             costs, paths = np.array([plan.cost for plan in found]), list[Array]()
@@ -177,8 +177,8 @@ def _moved(mission: Mission, shift: Array) -> Mission:
 
 def _with_waypoints(problem: Problem, count: int) -> Problem:
     setup = copy(problem.setup)
-    setup.segments = count + 1
-    setup.carry_from = problem.grasps[0].knot = (count + 1) // 2
+    setup.segments = setup.kept_knot = count + 1
+    setup.carry_from = setup.turn_until = problem.tasks[0].knot = (count + 1) // 2
     return problem._replace(setup=setup)
 
 

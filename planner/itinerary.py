@@ -1,0 +1,52 @@
+"""Follows a mission's steps on paper: where each object is, and what the gripper holds."""
+
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from common.errors import InputError
+from common.vectors import ZERO, Vec3
+from common.vehicle import Vehicle
+from planner.mission import Mission, Object
+from planner.steps import GraspStep, PlaceStep, Step, ThrowStep
+from planner.tasks.grasp import check_fits
+from planner.tasks.kinds import MODULES
+
+
+class Stage(NamedTuple):
+    """The world just before a step. The last stage has no step, and leads to the goal."""
+
+    step: Step | None
+    standing: dict[str, Object]
+    held: Object | None
+    lookout: Vec3  # roughly where the body goes for it
+    left_behind: Object | None  # as it stood, the object that the step before took or set down
+
+    @property
+    def item(self) -> Object | None:
+        return self.standing[self.step.object] if isinstance(self.step, GraspStep) else self.held
+
+
+def stages(mission: Mission, vehicle: Vehicle) -> list[Stage]:
+    standing = {item.name: item for item in mission.objects}
+    result, lookout = [], mission.start
+    held: Object | None = None
+    left_behind: Object | None = None
+    for step in mission.steps:
+        stage = Stage(step, standing, held, lookout, left_behind)
+        item, left_behind = stage.item, None
+        lookout = MODULES[step.do].lookout(step, vehicle, item, lookout)
+        result.append(stage._replace(lookout=lookout))
+        if isinstance(step, GraspStep) and item:
+            try:
+                check_fits(vehicle.gripper, item)
+            except InputError as error:
+                raise InputError(f"object[{mission.object_index(item.name) + 1}].{error}") from None
+            standing = {name: other for name, other in standing.items() if other is not item}
+            held = left_behind = item
+        elif isinstance(step, PlaceStep) and item:
+            held, left_behind = None, replace(item, center=step.at, velocity=ZERO)
+            standing = standing | {item.name: left_behind}
+        elif isinstance(step, ThrowStep):
+            held = None
+    return [*result, Stage(None, standing, held, mission.goal, left_behind)]

@@ -1,0 +1,107 @@
+"""The solids around one window of a mission, and their names."""
+
+import math
+from typing import Any
+
+import numpy as np
+from msgspec.structs import replace
+
+from common.errors import InputError
+from common.records import Table
+from common.rotations import turned
+from common.vectors import ZERO, Vec3, add_scaled, vec
+from planner.itinerary import Stage
+from planner.mission import Mission, Object, Obstacle
+from planner.solids import Form, Solid, Thing, build_solids, first_support
+from planner.steps import BIN_THICKNESS, GateStep, GraspStep, PlaceStep, ThrowStep, ViaStep
+
+ALWAYS = 2**31  # a segment that never comes
+
+_SWEEP_TIME = 5.0  # s; a moving thing blocks all that it will pass through in this time
+_TOUCH_DISTANCE = 0.15  # m; a tool sent this near an object is meant to touch it
+
+
+class Scenery:
+    def __init__(self, mission: Mission) -> None:
+        self._mission = mission
+        fixtures = dict.fromkeys(filter(None, map(_fixture, mission.steps)))
+        self._fixed: list[Thing] = [*mission.obstacles, *fixtures]
+        self._solids = build_solids(mission.room, self._fixed)
+        self._touched = touched_objects(mission)
+        # An obstacle moves with an object that stands on it.
+        self._carts = {
+            support: item.velocity
+            for item in mission.objects
+            if any(item.velocity) and (support := first_support(self._solids, item.underside)) > 0
+        }
+
+    def around(self, stage: Stage, knot: int, began: float) -> tuple[Table[Solid], list[Thing]]:
+        """Return the solids, and the things that all but the first (the room) stand for.
+
+        `knot` is that of the stage's step, and `began` the mission's time as the window opens.
+        """
+        step, item, left = stage.step, stage.item, stage.left_behind
+        objects = [
+            other
+            for other in stage.standing.values()
+            if other is not item and other.name not in self._touched
+        ]
+        underside = item.underside if item and isinstance(step, GraspStep) else None
+        if item and isinstance(step, PlaceStep):
+            objects.append(replace(item, center=step.at, velocity=ZERO))
+            underside = objects[-1].underside
+        solids: Any = self._solids.copy()
+        if objects:
+            solids = np.concatenate([solids, np.asarray(build_solids(None, objects))[1:]])
+        first = len(self._solids)
+        # The vehicle has only just left the last step's support and object.
+        if left and (support := first_support(solids, left.underside)) >= 0:
+            solids[support].support_until = 1
+        for index, other in enumerate(objects, start=first):
+            if other is left:
+                solids[index].support_until = 1
+        if underside and (support := first_support(solids, underside)) >= 0:
+            solids[support].support_until = ALWAYS
+        if isinstance(step, PlaceStep):
+            if support < 0:
+                raise InputError(
+                    "at leaves the object on nothing; put it half its height above a surface"
+                )
+            solids[-1].from_segment, solids[-1].support_until = knot + 1, knot + 2
+        moving = {index: other.velocity for index, other in enumerate(objects, start=first)}
+        for index, velocity in (moving | self._carts).items():
+            if any(velocity):
+                _sweep(solids[index], velocity, began)
+        return solids, [*self._fixed, *objects]
+
+    def name(self, thing: Thing) -> str:
+        if isinstance(thing, Object):
+            return f"object {thing.name!r}"
+        if thing in self._mission.obstacles:
+            return f"obstacle[{self._mission.obstacles.index(thing) + 1}]"
+        number = list(map(_fixture, self._mission.steps)).index(thing) + 1
+        return f"the {'wall' if isinstance(thing, GateStep) else 'bin'} of step[{number}]"
+
+
+def touched_objects(mission: Mission) -> set[str]:
+    """Return the objects that via steps strike, push or press, and so may touch."""
+    tools = [step.tool for step in mission.steps if isinstance(step, ViaStep) and step.tool]
+    return {
+        item.name
+        for item in mission.objects
+        if any(math.dist(tool, item.center) < _TOUCH_DISTANCE for tool in tools)
+    }
+
+
+def _fixture(step: object) -> Obstacle | GateStep | None:
+    if not isinstance(step, ThrowStep):
+        return step if isinstance(step, GateStep) else None
+    x, y, z = step.into
+    outside = step.opening + 2 * BIN_THICKNESS
+    return Obstacle((x, y, z - step.depth / 2), (outside, outside, step.depth))
+
+
+def _sweep(solid: Solid, velocity: Vec3, began: float) -> None:
+    solid.center[:] = add_scaled(vec(solid.center), began + _SWEEP_TIME / 2, velocity)
+    solid.half_size[:] += np.abs(turned(velocity, solid.cos_yaw, -solid.sin_yaw)) * _SWEEP_TIME / 2
+    solid.form = Form.BOX
