@@ -144,7 +144,8 @@ def _clearance_rows(
                 room, slope, close = spare_room(
                     pose, motion.e, spheres[index], setup.hull, solid, at.segment
                 )
-                if (room := room - (margins.support if close else margins.clearance)) < 0.0:
-                    count = add_row(rows, count, at, weight, room, slope)
+                margin = margins.support if close else margins.clearance
+                if room < margin:
+                    count = add_row(rows, count, at, weight, room - margin, slope)
             nearby += count > before
     return count, free

@@ -23,7 +23,8 @@ def demanded_rows(
     task: Task, durations: Array, coefficients: Array, rows: Table[Row], count: int
 ) -> int:
     """Write what the mission demands of any task, and no critic may replace."""
-    if (haste := task.earliest - elapsed(durations, task.knot)) > 0.0:
+    haste = task.earliest - elapsed(durations, task.knot)
+    if haste > 0.0:
         still = Motion(ZERO, ZERO, ZERO, ZERO, ZERO, ZERO)
         count = add_row(rows, count, Instant(0, 0.0, 0, 0.0), _HASTE, haste, still)
         count = extend_row_by_time(rows, count, task.knot, -_HASTE)

@@ -87,7 +87,8 @@ def rows(task: Task, durations: Array, coefficients: Array, rows: Table[Row], co
         by_v = scale(flight, by_p)
         miss = p[axis] + flight * v[axis]
         count = _add(task, before, after, weights.position, miss, by_p, by_v, rows, count)
-    if (flatness := v[0] - _FLATTEST * falling) > 0.0:
+    flatness = v[0] - _FLATTEST * falling
+    if flatness > 0.0:
         by_p = (0.0, 0.0, -_FLATTEST * GRAVITY / falling)
         by_v = (1.0, 0.0, -_FLATTEST * v[2] / falling)
         count = _add(task, before, after, weights.funnel, flatness, by_p, by_v, rows, count)
@@ -102,7 +103,8 @@ def rows(task: Task, durations: Array, coefficients: Array, rows: Table[Row], co
         count = add_row(rows, count, now.at, _SMOOTHNESS, now.motion.j[axis], slope)
     for delay in (0.0, 0.1):
         at, motion, _ = probe(task, durations, coefficients, delay)
-        if (weak := _LEAST_THRUST - GRAVITY - motion.a[2]) > 0.0:
+        weak = _LEAST_THRUST - GRAVITY - motion.a[2]
+        if weak > 0.0:
             slope = Motion(ZERO, ZERO, (0.0, 0.0, -1.0), ZERO, ZERO, ZERO)
             count = add_row(rows, count, at, 0.3, weak, slope)
     return axis_rows(task, now, rows, count)
