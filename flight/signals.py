@@ -1,0 +1,95 @@
+"""What the tick takes in and gives out. Where a field is left at zero, all is well."""
+
+from enum import IntEnum
+
+from common.records import Record
+from common.rotations import Stored4
+from common.vectors import Stored3
+
+TICK_PERIOD = 0.005  # s
+
+
+class Authority(IntEnum):
+    """Who flies the vehicle, by the autopilot's last heartbeat."""
+
+    OFFBOARD = 0  # armed, and following our setpoints
+    DISARMED = 1
+    PILOT = 2  # armed, in a mode that someone else chose
+    FAILSAFE = 3  # armed, in the autopilot's own failsafe
+    KILLED = 4
+
+
+class Request(IntEnum):
+    """What the link is to keep asking of the autopilot."""
+
+    SILENT = 0  # nothing, not even setpoints
+    ARM = 1  # setpoints, then offboard mode, then arming
+    FLY = 2  # setpoints alone
+    DISARM = 3  # setpoints, and disarming once landed
+
+
+class Grip(IntEnum):
+    UNKNOWN = 0  # open, or still moving
+    EMPTY = 1
+    HELD = 2
+
+
+class AutopilotInputs(Record):
+    silence: float  # s since the last IMU sample; infinite until a heartbeat has come too
+    authority: int
+    landed: bool
+    battery_used: float  # 0 to 1
+
+
+class ServoInputs(Record):
+    silence: float  # s that the quietest servo has not answered; infinite until all have
+    fault: bool  # one reports a hardware error
+    grip: int
+    joints: Stored3
+    finger: float
+
+
+class Inputs(Record):
+    now: float  # s, on any steady clock
+    accelerometer: Stored3  # means since the last tick, in the body frame
+    gyro: Stored3
+    has_pose: bool  # whether a pose has arrived since the last tick
+    pose_arrived: float  # s, on the same clock
+    p_WM: Stored3
+    q_WM: Stored4
+    hold: bool  # the operator asks to stop
+    land: bool
+    autopilot: AutopilotInputs
+    servos: ServoInputs
+
+
+class Command(Record):
+    rates: Stored3  # rad/s, in the body frame
+    thrust: float  # 0 to 1, in proportion to force
+    joints: Stored3
+    finger: float
+    request: int
+
+
+class Sample(Record):
+    """One tick, as it is logged and shown."""
+
+    inputs: Inputs
+    command: Command
+    phase: int
+    cause: int  # the Event that led to the phase
+    serial: int  # of the plan being flown
+    remaining: float  # s until the reference comes to rest
+    pose_age: float  # s since a pose was believed
+    gripping: bool
+    p_WB: Stored3  # the estimate
+    v_WB: Stored3
+    q_WB: Stored4
+    w_WB_B: Stored3
+    thrust_scale: float
+    mocap_delay: float
+    wanted_p_WB: Stored3  # the reference
+    wanted_e: Stored3
+    wanted_yaw: float
+    tick_us: float  # from waking until the outputs were sent
+    wake_late_us: float
