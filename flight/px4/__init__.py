@@ -1,0 +1,1 @@
+"""The link to PX4. NED and FRD exist only in this package."""
