@@ -1,6 +1,7 @@
 """The trajectory being flown, in the fixed layout that the tick reads."""
 
 import math
+from enum import IntEnum
 from typing import Annotated, NamedTuple
 
 from arm.gripper import closing_time
@@ -8,23 +9,47 @@ from common.errors import InputError
 from common.kernel import inlined, kernel
 from common.lanes import WIDTH, lane, load, splat, store
 from common.records import Array, Record
-from common.vectors import ZERO, Vec3, norm, put, scale
+from common.vectors import Stored3, Vec3, add_scaled, clamp, norm, put, sub, vec
 from common.vehicle import Vehicle
 from planner.mission import Mission
 from planner.motion import POWERS, YAW, arm_of, body_of, derivatives, locate
+from planner.spline import quintic_tail
 from planner.trajectory import Refused, Trajectory
 
 MAX_SEGMENTS = 128
+MAX_GRIPS = 32
+MAX_STOPS = 192
+
+_PEAK_ACCELERATION = 5.8  # of a quintic from rest to rest, in distance / duration^2
+
+
+class Purpose(IntEnum):
+    MANOEUVRE = 0
+    TAKEOFF = 1
+    LANDING = 2
 
 
 class Reference(Record):
     serial: int  # the tick takes up a plan whose serial it has not seen; 0 is no plan
-    begins: float  # s, on the tick's clock
+    purpose: int
+    begins: float  # s, on the tick's clock. Other times count from here
     duration: float
-    close_at: float  # s after it begins, when the gripper is told to close; infinite for never
+    rate_step: Stored3  # rad/s; if not zero, the plan opens with an open-loop doublet this large
+    fenced: bool
+    fence_min: Stored3  # for the body's origin
+    fence_max: Stored3
+    grips: int  # how often the gripper is told to move
+    grip_at: Annotated[Array, MAX_GRIPS]
+    grip_closes: Annotated[Array, MAX_GRIPS]  # 1 to close, 0 to open
     segments: int
     durations: Annotated[Array, MAX_SEGMENTS]
     coefficients: Annotated[Array, MAX_SEGMENTS, POWERS, WIDTH]
+    # Ways to leave the trajectory and come to rest that have passed the safety check, in order.
+    stops: int
+    stop_at: Annotated[Array, MAX_STOPS]
+    stop_takes: Annotated[Array, MAX_STOPS]
+    stop_over_floor: Annotated[Array, MAX_STOPS]  # 1 if nothing lies under its end
+    stop_ends: Annotated[Array, MAX_STOPS, WIDTH]
 
 
 class Setpoint(NamedTuple):
@@ -40,21 +65,21 @@ def build_reference(
 ) -> Reference:
     if not trajectory.ok:
         raise Refused(trajectory.reason)
-    segments = len(trajectory.durations)
-    if segments > MAX_SEGMENTS:
-        raise InputError(f"the flight has {segments} segments, over {MAX_SEGMENTS}; shorten it")
+    segments, grips = len(trajectory.durations), len(trajectory.events)
+    if segments >= MAX_SEGMENTS or grips > MAX_GRIPS:  # a stop needs a segment too
+        raise InputError(
+            f"the flight has {segments} segments and {grips} steps, and the most are "
+            f"{MAX_SEGMENTS - 1} and {MAX_GRIPS}; shorten it"
+        )
     reference = Reference.new(
-        serial=serial,
-        begins=begins,
-        duration=trajectory.duration,
-        close_at=math.inf,
-        segments=segments,
+        serial=serial, begins=begins, duration=trajectory.duration, grips=grips, segments=segments
     )
     reference.durations[:segments] = trajectory.durations
     reference.coefficients[:segments] = trajectory.coefficients
-    for step, event in zip(mission.steps, trajectory.events, strict=True):
+    for grip, (step, event) in enumerate(zip(mission.steps, trajectory.events, strict=True)):
         item = mission.objects[mission.object_index(step.object)]
-        reference.close_at = event.t - closing_time(vehicle.gripper, min(item.size[:2]))
+        reference.grip_at[grip] = event.t - closing_time(vehicle.gripper, min(item.size[:2]))
+        reference.grip_closes[grip] = 1.0
     return reference
 
 
@@ -68,28 +93,115 @@ def setpoint_at(reference: Reference, now: float) -> Setpoint:
 
 
 @inlined
+def time_left(reference: Reference, now: float) -> float:
+    return reference.begins + reference.duration - now
+
+
+@inlined
+def is_well_formed(plan: Reference) -> bool:
+    counts_fit = 0 <= plan.grips <= MAX_GRIPS and 0 <= plan.stops <= MAX_STOPS
+    return counts_fit and 0 < plan.segments < MAX_SEGMENTS
+
+
+@kernel
 def copy_reference(source: Reference, target: Reference) -> None:
-    target.serial, target.begins, target.duration = source.serial, source.begins, source.duration
-    target.close_at, target.segments = source.close_at, source.segments
+    target.serial, target.purpose, target.fenced = source.serial, source.purpose, source.fenced
+    target.begins, target.duration = source.begins, source.duration
+    target.grips, target.segments, target.stops = source.grips, source.segments, source.stops
+    put(target.rate_step, vec(source.rate_step))
+    put(target.fence_min, vec(source.fence_min))
+    put(target.fence_max, vec(source.fence_max))
+    for grip in range(source.grips):
+        target.grip_at[grip] = source.grip_at[grip]
+        target.grip_closes[grip] = source.grip_closes[grip]
     for segment in range(source.segments):
         target.durations[segment] = source.durations[segment]
         for power in range(POWERS):
             store(
                 target.coefficients, (segment, power), load(source.coefficients, (segment, power))
             )
+    for stop in range(source.stops):
+        target.stop_at[stop] = source.stop_at[stop]
+        target.stop_takes[stop] = source.stop_takes[stop]
+        target.stop_over_floor[stop] = source.stop_over_floor[stop]
+        store(target.stop_ends, (stop,), load(source.stop_ends, (stop,)))
+
+
+@inlined
+def into_fence(reference: Reference, p: Vec3, inset: float) -> Vec3:
+    """The floor is no part of the fence."""
+    if not reference.fenced:
+        return p
+    low, high = reference.fence_min, reference.fence_max
+    return (
+        clamp(p[0], low[0] + inset, high[0] - inset),
+        clamp(p[1], low[1] + inset, high[1] - inset),
+        min(p[2], high[2] - inset),
+    )
+
+
+@kernel
+def write_stop_segment(reference: Reference, stop: int, out: Array) -> tuple[int, float]:
+    """Write a stop's coefficients to `out`. Return the segment that it leaves, and when."""
+    segment, t = locate(reference.durations[: reference.segments], 0, reference.stop_at[stop])
+    p, v, a, _, _ = derivatives(reference.coefficients, segment, t)
+    way, zero = load(reference.stop_ends, (stop,)) - p, splat(0.0)
+    powers = (p, v, 0.5 * a, *quintic_tail(reference.stop_takes[stop], way, v, a, zero, zero))
+    for power in range(POWERS):
+        store(out, (power,), powers[power])
+    return segment, t
+
+
+@kernel
+def take_next_stop(reference: Reference, soonest: float, over_floor: bool) -> None:
+    """End the reference with its next stop, or if asked and able, its next over clear floor."""
+    chosen = -1
+    for stop in range(reference.stops):
+        if reference.begins + reference.stop_at[stop] >= soonest:
+            will_do = not over_floor or reference.stop_over_floor[stop] > 0.0
+            if chosen < 0 or will_do:
+                chosen = stop
+            if will_do:
+                break
+    if chosen < 0:
+        return
+    spare = reference.coefficients[MAX_SEGMENTS - 1]
+    segment, t = write_stop_segment(reference, chosen, spare)
+    for power in range(POWERS):
+        store(reference.coefficients, (segment + 1, power), load(spare, (power,)))
+    leaves, takes = reference.stop_at[chosen], reference.stop_takes[chosen]
+    reference.durations[segment], reference.durations[segment + 1] = t, takes
+    reference.segments, reference.duration = segment + 2, leaves + takes
+    while reference.grips > 0 and reference.grip_at[reference.grips - 1] > leaves:
+        reference.grips -= 1
+    # What is left is a checked stop in itself, and offers no other.
+    reference.stops, reference.stop_at[0] = 1, -math.inf
 
 
 @kernel
 def write_stop(
     reference: Reference, now: float, p: Vec3, v: Vec3, e: Vec3, yaw: float, braking: float
 ) -> None:
-    """Replace the reference with a straight stop whose deceleration peaks at `braking`."""
+    """Replace the reference with a stop inside the fence, whose deceleration peaks near `braking`.
+
+    It is straight and unchecked: the last resort, for a vehicle that has left its trajectory.
+    """
     T = max(1.5 * norm(v) / braking, 0.3)
-    reference.begins, reference.duration, reference.close_at = now, T, math.inf
-    reference.segments, reference.durations[0] = 1, T
-    powers = (p, v, ZERO, scale(-1.0 / T**2, v), scale(0.5 / T**3, v), ZERO)
+    coasted = add_scaled(p, 0.5 * T, v)
+    end = into_fence(reference, coasted, 0.15)
+    T = max(T, math.sqrt(_PEAK_ACCELERATION * norm(sub(end, coasted)) / braking))
+    reference.begins, reference.segments, reference.durations[0] = now, 1, T
+    reference.duration, reference.grips = T, 0
+    put(reference.rate_step, (0.0, 0.0, 0.0))
+    line = reference.coefficients[0]
     for power in range(POWERS):
-        store(reference.coefficients, (0, power), splat(0.0))
-        put(reference.coefficients[0, power], powers[power])
-    put(reference.coefficients[0, 0, 3:], e)
-    reference.coefficients[0, 0, YAW] = yaw
+        store(line, (power,), splat(0.0))
+    put(line[0], p)
+    put(line[0, 3:], e)
+    put(line[1], v)
+    line[0, YAW] = yaw
+    reference.stop_at[0], reference.stop_takes[0] = 0.0, T
+    store(reference.stop_ends, (0,), load(line, (0,)))
+    put(reference.stop_ends[0], end)
+    write_stop_segment(reference, 0, line)
+    reference.stops = 0

@@ -57,10 +57,10 @@ class Inputs(Record):
     pose_arrived: float  # s, on the same clock
     p_WM: Stored3
     q_WM: Stored4
-    hold: bool  # the operator asks to stop
-    land: bool
     autopilot: AutopilotInputs
     servos: ServoInputs
+    hold: bool  # the operator asks to stop
+    land: bool
 
 
 class Command(Record):
@@ -69,27 +69,3 @@ class Command(Record):
     joints: Stored3
     finger: float
     request: int
-
-
-class Sample(Record):
-    """One tick, as it is logged and shown."""
-
-    inputs: Inputs
-    command: Command
-    phase: int
-    cause: int  # the Event that led to the phase
-    serial: int  # of the plan being flown
-    remaining: float  # s until the reference comes to rest
-    pose_age: float  # s since a pose was believed
-    gripping: bool
-    p_WB: Stored3  # the estimate
-    v_WB: Stored3
-    q_WB: Stored4
-    w_WB_B: Stored3
-    thrust_scale: float
-    mocap_delay: float
-    wanted_p_WB: Stored3  # the reference
-    wanted_e: Stored3
-    wanted_yaw: float
-    tick_us: float  # from waking until the outputs were sent
-    wake_late_us: float

@@ -1,6 +1,6 @@
 """One step of flight: sensors in, commands out. It touches no clock, socket, file or RNG.
 
-The simulator calls this very function, so what is measured there is what would fly.
+The simulator, the service and replay call this very function, so what is measured is what flies.
 """
 
 import math
@@ -10,97 +10,67 @@ import numpy as np
 from arm.gripper import closed_angle, open_angle
 from arm.kinematics import joint_angles
 from common.kernel import inlined, kernel
-from common.records import Record
-from common.rotations import Stored4, quat, yaw_of
-from common.vectors import (
-    GRAVITY,
-    ZERO,
-    Stored3,
-    Vec3,
-    clamp,
-    dot,
-    norm,
-    put,
-    scale,
-    shortened,
-    sub,
-    vec,
-)
+from common.rotations import quat
+from common.vectors import GRAVITY, ZERO, Vec3, clamp, dot, norm, put, scale, shortened, sub, vec
 from common.vehicle import Vehicle
-from estimation.filter import Estimate, FilterParameters, correct, filter_parameters, predict
-from estimation.observers import Disturbances, ObserverParameters, observe, observer_parameters
-from flight.arm_control import ArmControl, ArmGains, derive_arm_gains, steer_arm
-from flight.controller import Control, Gains, derive_gains, position_feedback, steer
-from flight.reference import Reference, copy_reference, setpoint_at, write_stop
-from flight.supervisor import NO_EVENT, Event, Phase, next_phase
+from estimation.filter import STATES, Estimate, correct, filter_parameters, predict
+from estimation.observers import observe, observer_parameters
+from flight.arm_control import derive_arm_gains, steer_arm
+from flight.controller import Gains, derive_gains, position_feedback, steer
+from flight.events import (
+    BRAKING,
+    LINK_TIMEOUT,
+    MOCAP_TIMEOUT,
+    SERVO_TIMEOUT,
+    SINK_RATE,
+    is_sinking,
+    is_steering,
+    supervise,
+)
+from flight.grip import follow_cues
+from flight.reference import Reference, setpoint_at, time_left
+from flight.signals import TICK_PERIOD, Command, Inputs
+from flight.state import Parameters, State
+from flight.supervisor import NO_EVENT, Phase, request_in
 
-TICK_PERIOD = 0.005  # s
+BATTERY_RESERVE = 0.25
+RATE_STEP_TIME = 0.15  # s each way
 
-_MOCAP_TIMEOUT = 0.5  # s; the IMU alone drifts a few centimetres in this time
-_TRACKING_LIMIT = 0.3  # m from the reference
-_BRAKING = 0.4 * GRAVITY
-_SINK_RATE = 0.5  # m/s, without motion capture
 _ARM_FADE = 0.3  # s over which the arm's correction comes and goes
+_STOW_SPEED = 2.0  # rad/s
+_THRUST_RAMP = 0.4  # s, before take-off
+_CRUISE_SMOOTHING = 0.5  # s
+_OVERWEIGHT = 1.5  # times max_payload, since the estimate of a load is rough
 _MAX_ACCELERATION, _MAX_RATE = 16.0 * GRAVITY, 35.0  # the ranges of PX4's usual IMUs
+_MAX_CATCH_UP = 50  # ticks that the filter makes up after a late one
+_REGAINED = 0.1  # m; once mocap is lost in flight, a pose further off than this has jumped
 
 
-class Parameters(Record):
-    filter: FilterParameters
-    observers: ObserverParameters
-    gains: Gains
-    arm: ArmGains
-    rest: Stored3
-    finger_open: float
-    finger_closed: float
-
-
-class Inputs(Record):
-    now: float  # s, on any steady clock
-    accelerometer: Stored3  # means since the last tick, in the body frame
-    gyro: Stored3
-    has_pose: bool  # whether a pose has arrived since the last tick
-    pose_arrived: float  # s, on the same clock
-    p_WM: Stored3
-    q_WM: Stored4
-    hold: bool  # the operator asks to stop
-
-
-class Command(Record):
-    rates: Stored3  # rad/s, in the body frame
-    thrust: float  # 0 to 1, in proportion to force
-    joints: Stored3
-    finger: float
-
-
-class State(Record):
-    phase: int
-    cause: int  # the Event that led to it
-    last_pose: float  # when one was last believed
-    last_serial: int  # of the last plan offered
-    gripping: bool
-    arm_authority: float
-    estimate: Estimate
-    disturbances: Disturbances
-    control: Control
-    arm: ArmControl
-    reference: Reference
-
-
-def tick_parameters(vehicle: Vehicle) -> Parameters:
+def tick_parameters(vehicle: Vehicle, battery_reserve: float = BATTERY_RESERVE) -> Parameters:
+    arm = derive_arm_gains(vehicle, TICK_PERIOD)
     return Parameters.new(
         filter=filter_parameters(vehicle),
         observers=observer_parameters(vehicle),
         gains=derive_gains(vehicle, TICK_PERIOD),
-        arm=derive_arm_gains(vehicle, TICK_PERIOD),
+        arm=arm,
         rest=vehicle.arm.rest,
+        stowed_joints=joint_angles(arm.delta, stowed(vehicle)),
         finger_open=open_angle(vehicle.gripper),
         finger_closed=closed_angle(vehicle.gripper),
+        max_load=max(_OVERWEIGHT * vehicle.max_payload / vehicle.body.mass, 0.1),
+        battery_reserve=battery_reserve,
     )
 
 
-def initial_state(parameters: Parameters) -> State:
-    state = State.new(phase=Phase.WAITING, cause=NO_EVENT)
-    state.disturbances.thrust_scale = 1.0
+def stowed(vehicle: Vehicle) -> Vec3:
+    """Return where the platform is on the ground: just inside its workspace."""
+    return 0.0, 0.0, vehicle.arm.stow_height - 0.001
+
+
+def initial_state(parameters: Parameters, phase: Phase = Phase.WAITING) -> State:
+    """A simulation opens WAITING, in the air with its arm at rest; the service, in PREFLIGHT."""
+    state = State.new(phase=phase, cause=NO_EVENT, arm_found=phase == Phase.WAITING)
+    state.cruise_scale = state.disturbances.thrust_scale = 1.0
     state.disturbances.thrust = state.control.thrust = GRAVITY
     state.arm.goals = np.array(joint_angles(parameters.arm.delta, vec(parameters.rest)))
     return state
@@ -115,97 +85,127 @@ def tick(
     `plan` is the newest trajectory on offer. It is taken up when it begins, if that is near the
     vehicle; otherwise it is dropped.
     """
-    now, estimate, reference = inputs.now, state.estimate, state.reference
     _sense(parameters, state, inputs)
-    _supervise(parameters, state, inputs, plan)
-    state.gripping |= state.phase == Phase.EXECUTE and now - reference.begins >= reference.close_at
-    command.finger = parameters.finger_closed if state.gripping else parameters.finger_open
-    if state.phase == Phase.WAITING:
-        put(command.rates, ZERO)
-        put(command.joints, vec(state.arm.goals))
-        command.thrust = 0.0
-        return
+    supervise(parameters, state, inputs, plan)
+    state.last_tick = inputs.now
+    rates, thrust = ZERO, 0.0
+    if is_steering(state.phase):
+        rates, thrust = _steer_body(parameters, state, inputs.now)
+    put(command.rates, rates)
+    command.thrust, command.request = thrust, request_in(state.phase)
+    _move_arm(parameters, state, inputs)
+    put(command.joints, vec(state.arm.goals))
+    command.finger = parameters.finger_closed if state.gripping.closed else parameters.finger_open
 
-    gains = parameters.gains
-    if state.phase == Phase.DESCEND:
+
+@inlined
+def _sense(parameters: Parameters, state: State, inputs: Inputs) -> None:
+    estimate, now = state.estimate, inputs.now
+    lost = estimate.ready and now - state.last_pose > MOCAP_TIMEOUT
+    if lost and state.phase in (Phase.PREFLIGHT, Phase.PILOT):
+        _forget(estimate)
+    if estimate.ready:
+        accelerometer, gyro = vec(inputs.accelerometer), vec(inputs.gyro)
+        if not (norm(accelerometer) < _MAX_ACCELERATION and norm(gyro) < _MAX_RATE):
+            # Carry on as the last command would have it.
+            accelerometer = (0.0, 0.0, state.disturbances.thrust * state.disturbances.thrust_scale)
+            gyro = vec(estimate.w_WB_B) if is_steering(state.phase) else ZERO
+        periods = (now - state.last_tick) / TICK_PERIOD
+        for _ in range(int(min(periods + 0.5, _MAX_CATCH_UP)) if periods > 1.0 else 1):
+            predict(parameters.filter, estimate, accelerometer, gyro, TICK_PERIOD)
+        if is_steering(state.phase) and state.phase != Phase.SPOOL_UP:
+            _observe(parameters, state, now)
+    p_WM, q_WM, age = vec(inputs.p_WM), quat(inputs.q_WM), now - inputs.pose_arrived
+    is_rotation = abs(q_WM[0] ** 2 + q_WM[1] ** 2 + q_WM[2] ** 2 + q_WM[3] ** 2 - 1.0) < 0.01
+    plausible = inputs.has_pose and is_rotation and norm(p_WM) < 1e4 and 0.0 <= age < 1.0
+    if lost and estimate.ready:
+        # The filter grows ever less sure, and would end by believing a pose that has jumped.
+        allowance = _REGAINED + norm(vec(parameters.filter.p_BM))
+        plausible = plausible and norm(sub(p_WM, vec(estimate.p_WB))) < allowance
+    if plausible and correct(parameters.filter, estimate, p_WM, q_WM, age, TICK_PERIOD):
+        state.last_pose = now
+
+
+@inlined
+def _observe(parameters: Parameters, state: State, now: float) -> None:
+    disturbances = state.disturbances
+    observe(parameters.observers, disturbances, state.estimate, state.control.thrust, TICK_PERIOD)
+    if state.phase != Phase.LAND and not is_sinking(state, now):
+        change = disturbances.thrust_scale - state.cruise_scale
+        state.cruise_scale += change * TICK_PERIOD / _CRUISE_SMOOTHING
+
+
+@inlined
+def _forget(estimate: Estimate) -> None:
+    """Start afresh from the next pose."""
+    estimate.ready = False
+    put(estimate.v_WB, ZERO)
+    put(estimate.accelerometer_bias, ZERO)
+    put(estimate.gyro_bias, ZERO)
+    for row in range(STATES):
+        for column in range(STATES):
+            estimate.covariance[row, column] = 0.0
+
+
+@inlined
+def _steer_body(parameters: Parameters, state: State, now: float) -> tuple[Vec3, float]:
+    gains, estimate, reference = parameters.gains, state.estimate, state.reference
+    if state.phase == Phase.SPOOL_UP:
+        # No steering against the floor: that would only wind up the autopilot's integrators.
+        ramp = clamp(1.0 + (now - reference.begins) / _THRUST_RAMP, 0.0, 1.0)
+        return ZERO, ramp * GRAVITY / gains.full_thrust
+    if is_sinking(state, now):
         feedback = _sinking_feedback(gains, estimate)
     else:
         feedback = position_feedback(gains, setpoint_at(reference, now), estimate)
     rates, thrust = steer(
         gains, state.control, reference, now, estimate, state.disturbances, feedback, TICK_PERIOD
     )
-    fade = TICK_PERIOD / _ARM_FADE * (1.0 if state.phase == Phase.EXECUTE else -1.0)
+    step, t = vec(reference.rate_step), now - reference.begins
+    if step != ZERO and 0.0 <= t < 2.0 * RATE_STEP_TIME:
+        rates = shortened(step if t < RATE_STEP_TIME else scale(-1.0, step), 2.0)
+    if not math.isfinite(dot(rates, rates) + thrust):
+        return ZERO, 0.9 * GRAVITY / gains.full_thrust
+    return rates, thrust
+
+
+@inlined
+def _move_arm(parameters: Parameters, state: State, inputs: Inputs) -> None:
+    now, reference, servos, gains = inputs.now, state.reference, inputs.servos, parameters.arm
+    if not state.arm_found and servos.silence < SERVO_TIMEOUT:
+        # A service that restarts in the air must not drop what the gripper holds.
+        state.arm_found, state.gripping.closed = True, servos.finger < parameters.finger_open - 0.1
+        _set_goals(parameters, state, vec(servos.joints))
+    if state.phase == Phase.PREFLIGHT and inputs.autopilot.silence < LINK_TIMEOUT:
+        state.gripping.closed = False
+    follow_cues(state.gripping, reference, now, state.cruise_scale)
+
+    on_checked_path = reference.stops > 0 and time_left(reference, now) > 0.0
+    stopping = state.phase in (Phase.HOLD, Phase.ABORT, Phase.DESCEND) and on_checked_path
+    fade = TICK_PERIOD / _ARM_FADE * (1.0 if state.phase == Phase.EXECUTE or stopping else -1.0)
     state.arm_authority = clamp(state.arm_authority + fade, 0.0, 1.0)
-    joints = steer_arm(
-        parameters.arm, state.arm, reference, now, estimate, state.arm_authority, TICK_PERIOD
-    )
-    if math.isfinite(dot(rates, rates) + thrust + dot(joints, joints)):
-        put(command.joints, joints)
-    else:
-        rates, thrust = ZERO, 0.9 * GRAVITY / gains.full_thrust
-    put(command.rates, rates)
-    command.thrust = thrust
-
-
-@inlined
-def _sense(parameters: Parameters, state: State, inputs: Inputs) -> None:
-    estimate = state.estimate
-    if estimate.ready:
-        accelerometer, gyro = vec(inputs.accelerometer), vec(inputs.gyro)
-        if not (norm(accelerometer) < _MAX_ACCELERATION and norm(gyro) < _MAX_RATE):
-            # Carry on as the last command would have it.
-            accelerometer = (0.0, 0.0, state.disturbances.thrust * state.disturbances.thrust_scale)
-            gyro = vec(estimate.w_WB_B)
-        predict(parameters.filter, estimate, accelerometer, gyro, TICK_PERIOD)
-        observe(
-            parameters.observers, state.disturbances, estimate, state.control.thrust, TICK_PERIOD
+    before, step = vec(state.arm.goals), _STOW_SPEED * TICK_PERIOD
+    if is_steering(state.phase) and not (state.arm_failed or is_sinking(state, now)):
+        joints = steer_arm(
+            gains, state.arm, reference, now, state.estimate, state.arm_authority, TICK_PERIOD
         )
-    p_WM, q_WM, age = vec(inputs.p_WM), quat(inputs.q_WM), inputs.now - inputs.pose_arrived
-    is_rotation = abs(q_WM[0] ** 2 + q_WM[1] ** 2 + q_WM[2] ** 2 + q_WM[3] ** 2 - 1.0) < 0.01
-    plausible = inputs.has_pose and is_rotation and norm(p_WM) < 1e4 and 0.0 <= age < 1.0
-    if plausible and correct(parameters.filter, estimate, p_WM, q_WM, age, TICK_PERIOD):
-        state.last_pose = inputs.now
+        if not math.isfinite(dot(joints, joints)):
+            put(state.arm.goals, before)
+    elif state.phase != Phase.WAITING:
+        for leg in range(3):
+            state.arm.goals[leg] += clamp(parameters.stowed_joints[leg] - before[leg], -step, step)
 
 
 @inlined
-def _supervise(parameters: Parameters, state: State, inputs: Inputs, plan: Reference) -> None:
-    now, estimate, reference = inputs.now, state.estimate, state.reference
-    # Early enough for the feed-forward, which looks ahead.
-    due = plan.serial != state.last_serial and now + _look_ahead(parameters, state) >= plan.begins
-    if due:
-        state.last_serial = plan.serial
-    events = (
-        now - state.last_pose > _MOCAP_TIMEOUT,
-        state.phase == Phase.EXECUTE and not _is_near(reference, now, estimate),
-        inputs.hold,
-        estimate.ready,
-        due and 0 < plan.segments <= len(plan.durations) and _is_near(plan, now, estimate),
-        now >= reference.begins + reference.duration,
-    )
-    phase, cause = next_phase(state.phase, events)
-    if cause == Event.PLAN_RECEIVED:
-        copy_reference(plan, reference)
-    elif phase != state.phase and cause != Event.PLAN_FINISHED:
-        e = vec(parameters.rest) if state.phase == Phase.WAITING else setpoint_at(reference, now).e
-        v = ZERO if phase == Phase.DESCEND else vec(estimate.v_WB)
-        write_stop(reference, now, vec(estimate.p_WB), v, e, yaw_of(quat(estimate.q_WB)), _BRAKING)
-    if phase != state.phase:
-        state.phase, state.cause = phase, cause
-
-
-@inlined
-def _look_ahead(parameters: Parameters, state: State) -> float:
-    gains = parameters.gains
-    return 0.0 if state.phase == Phase.EXECUTE else gains.delay + gains.rate_lag[0] + gains.stencil
-
-
-@inlined
-def _is_near(reference: Reference, now: float, estimate: Estimate) -> bool:
-    return norm(sub(setpoint_at(reference, now).p, vec(estimate.p_WB))) < _TRACKING_LIMIT
+def _set_goals(parameters: Parameters, state: State, joints: Vec3) -> None:
+    delta = parameters.arm.delta
+    for leg in range(3):
+        if math.isfinite(joints[leg]):
+            state.arm.goals[leg] = clamp(joints[leg], delta.joint_min, delta.joint_max)
 
 
 @inlined
 def _sinking_feedback(gains: Gains, estimate: Estimate) -> Vec3:
     """Brake on the IMU's velocity, which stays good long after its position has drifted."""
-    error = sub((0.0, 0.0, -_SINK_RATE), vec(estimate.v_WB))
-    return shortened(scale(0.5 * gains.velocity, error), _BRAKING)
+    error = sub((0.0, 0.0, -SINK_RATE), vec(estimate.v_WB))
+    return shortened(scale(0.5 * gains.velocity, error), BRAKING)

@@ -1,0 +1,160 @@
+"""Turns what the tick senses into the supervisor's events, and acts on each change of phase."""
+
+from common.kernel import inlined, kernel
+from common.rotations import quat, yaw_of
+from common.vectors import GRAVITY, ZERO, norm, put, sub, vec
+from estimation.filter import Estimate
+from flight.grip import feel
+from flight.reference import (
+    Purpose,
+    Reference,
+    copy_reference,
+    into_fence,
+    is_well_formed,
+    setpoint_at,
+    take_next_stop,
+    time_left,
+    write_stop,
+)
+from flight.signals import TICK_PERIOD, Authority, Inputs
+from flight.state import Parameters, State
+from flight.supervisor import NO_EVENT, SPOOL_TIME, Event, Phase, next_phase, time_limit
+
+MOCAP_TIMEOUT = 0.4  # s; the IMU alone drifts a centimetre or two in this time
+LINK_TIMEOUT = 0.2
+SERVO_TIMEOUT = 0.1
+BRAKING = 0.4 * GRAVITY
+SINK_RATE = 0.5  # m/s
+
+_STALL = 0.25  # s between ticks; PX4 takes over at 0.3 s
+_TRACKING_LIMIT = 0.3  # m from the reference
+_BORNE = 0.2 * GRAVITY  # more lift than ground effect or a dropped payload can explain
+_BORNE_TIME = 0.1  # s
+
+
+@kernel
+def supervise(parameters: Parameters, state: State, inputs: Inputs, plan: Reference) -> None:
+    now, estimate, reference = inputs.now, state.estimate, state.reference
+    autopilot, servos, p_WB = inputs.autopilot, inputs.servos, vec(estimate.p_WB)
+    # Early enough for the feed-forward, which looks ahead.
+    lead = 0.0 if state.phase == Phase.EXECUTE else _look_ahead(parameters)
+    due = plan.serial != state.last_serial and now + lead >= plan.begins
+    cancelled = (inputs.hold or inputs.land) and plan.purpose != Purpose.LANDING
+    if due or cancelled:
+        state.last_serial = plan.serial
+    offered = due and is_well_formed(plan) and _distance(plan, now, estimate) < _TRACKING_LIMIT
+
+    off_course = _distance(reference, now, estimate) if reference.segments > 0 else 0.0
+    missed = snagged = False
+    if is_steering(state.phase):
+        missed, snagged = feel(
+            state.gripping, servos.grip, state.disturbances, off_course, parameters.max_load
+        )
+    if snagged:
+        state.cruise_scale = state.disturbances.thrust_scale = state.gripping.unladen_scale
+    linked = autopilot.silence < LINK_TIMEOUT
+    located = estimate.ready and now - state.last_pose <= MOCAP_TIMEOUT
+    servo_fault = servos.fault or not servos.silence < SERVO_TIMEOUT
+    battery_low = autopilot.battery_used > 1.0 - parameters.battery_reserve
+    disarmed = linked and autopilot.authority == Authority.DISARMED
+    fit = disarmed and located and not (servo_fault or battery_low or inputs.hold or inputs.land)
+    events = (
+        linked and autopilot.authority == Authority.KILLED,
+        linked and autopilot.authority == Authority.PILOT,
+        linked and autopilot.authority == Authority.FAILSAFE,
+        not linked,
+        now - state.last_tick > _STALL,
+        disarmed,
+        _has_touched_down(state, inputs),
+        not located,
+        snagged,
+        into_fence(reference, p_WB, 0.0) != p_WB,
+        servo_fault,
+        battery_low,
+        inputs.land,
+        not off_course < _TRACKING_LIMIT,
+        missed,
+        inputs.hold,
+        linked and autopilot.authority == Authority.OFFBOARD,
+        estimate.ready,
+        offered and plan.purpose == Purpose.TAKEOFF and fit,
+        offered and plan.purpose == Purpose.LANDING,
+        offered and plan.purpose == Purpose.MANOEUVRE,
+        time_left(reference, now) <= 0.0,
+        now - state.since >= time_limit(state.phase),
+    )
+    state.arm_failed = servo_fault or (state.arm_failed and state.phase != Phase.PREFLIGHT)
+    phase, cause = next_phase(state.phase, events)
+    if cause in (Event.TAKEOFF_RECEIVED, Event.LANDING_RECEIVED, Event.PLAN_RECEIVED):
+        copy_reference(plan, reference)
+        state.gripping.next_grip = 0
+    elif cause != NO_EVENT and phase != state.phase:
+        _enter(parameters, state, phase, now, off_course < _TRACKING_LIMIT)
+    if phase != state.phase:
+        state.phase, state.cause, state.since = phase, cause, now
+
+
+@inlined
+def is_steering(phase: int) -> bool:
+    return phase in (
+        Phase.SPOOL_UP,
+        Phase.TAKEOFF,
+        Phase.HOVER,
+        Phase.EXECUTE,
+        Phase.HOLD,
+        Phase.ABORT,
+        Phase.LAND,
+        Phase.DESCEND,
+    )
+
+
+@inlined
+def is_sinking(state: State, now: float) -> bool:
+    return state.phase == Phase.DESCEND and time_left(state.reference, now) <= 0.0
+
+
+@inlined
+def _enter(parameters: Parameters, state: State, phase: int, now: float, on_course: bool) -> None:
+    reference, estimate = state.reference, state.estimate
+    at_rest = time_left(reference, now) <= 0.0
+    if phase == Phase.SPOOL_UP:
+        reference.begins = now + SPOOL_TIME
+    elif not is_steering(phase):
+        # The next flight learns its thrust afresh, and the floor has spoilt this one's.
+        state.cruise_scale = state.disturbances.thrust_scale = 1.0
+        state.disturbances.thrust = state.control.thrust = GRAVITY
+        put(state.disturbances.force, ZERO)
+        put(state.control.rate_trim, ZERO)
+        reference.grips = 0
+    elif phase == Phase.TAKEOFF or (state.phase != Phase.WAITING and at_rest):
+        return
+    elif on_course and reference.stops > 0:
+        take_next_stop(reference, now + _look_ahead(parameters), phase == Phase.DESCEND)
+    else:
+        e = vec(parameters.rest) if state.phase == Phase.WAITING else setpoint_at(reference, now).e
+        p, v, yaw = vec(estimate.p_WB), vec(estimate.v_WB), yaw_of(quat(estimate.q_WB))
+        write_stop(reference, now, p, v, e, yaw, BRAKING)
+
+
+@inlined
+def _has_touched_down(state: State, inputs: Inputs) -> bool:
+    """The floor shows as lift that the rotors do not give, and an end to the sinking."""
+    estimate = state.estimate
+    unexplained = estimate.a_WB[2] + GRAVITY - state.cruise_scale * state.disturbances.thrust
+    sinking = is_sinking(state, inputs.now)
+    if sinking and unexplained > _BORNE and estimate.v_WB[2] > -0.8 * SINK_RATE:
+        state.borne_for += TICK_PERIOD
+    else:  # not back to zero, since a frame on the floor shakes its accelerometer
+        state.borne_for = max(state.borne_for - TICK_PERIOD, 0.0)
+    return sinking and state.borne_for > _BORNE_TIME
+
+
+@inlined
+def _look_ahead(parameters: Parameters) -> float:
+    gains = parameters.gains
+    return gains.delay + gains.rate_lag[0] + gains.stencil
+
+
+@inlined
+def _distance(reference: Reference, now: float, estimate: Estimate) -> float:
+    return norm(sub(setpoint_at(reference, now).p, vec(estimate.p_WB)))

@@ -1,0 +1,49 @@
+"""Works the gripper on cue, and notices when it holds nothing or too much."""
+
+from common.kernel import inlined
+from common.records import Record
+from common.vectors import GRAVITY, norm, vec
+from estimation.observers import Disturbances
+from flight.reference import Reference
+from flight.signals import TICK_PERIOD, Grip
+
+# How long a sign must last. Fingers bounce, and a fast grasp jolts the vehicle.
+_EMPTY_TIME, _STRAIN_TIME = 0.1, 0.06  # s
+_HELD_BACK = 0.08  # m from the reference; twice what a swoop with the heaviest object shows
+_PULL = 0.25 * GRAVITY  # m/s2 across the thrust axis; likewise
+
+
+class Gripping(Record):
+    closed: bool
+    next_grip: int  # of the reference's
+    unladen_scale: float  # the thrust scale before the gripper closed
+    empty_for: float  # s
+    strained_for: float
+
+
+@inlined
+def follow_cues(gripping: Gripping, reference: Reference, now: float, thrust_scale: float) -> None:
+    grip = gripping.next_grip
+    if grip < reference.grips and now - reference.begins >= reference.grip_at[grip]:
+        gripping.closed, gripping.next_grip = reference.grip_closes[grip] > 0.0, grip + 1
+        gripping.unladen_scale = thrust_scale
+
+
+@inlined
+def feel(
+    gripping: Gripping, grip: int, disturbances: Disturbances, off_course: float, max_load: float
+) -> tuple[bool, bool]:
+    """Return whether the grasp has missed, and whether it has snagged. Either opens the gripper.
+
+    `max_load` is the most that an object may weigh, as a share of the vehicle's weight.
+    """
+    load = gripping.unladen_scale / disturbances.thrust_scale - 1.0
+    straining = load > max_load or off_course > _HELD_BACK or norm(vec(disturbances.force)) > _PULL
+    empty = gripping.closed and grip == Grip.EMPTY
+    strained = gripping.closed and grip == Grip.HELD and straining
+    gripping.empty_for = gripping.empty_for + TICK_PERIOD if empty else 0.0
+    gripping.strained_for = gripping.strained_for + TICK_PERIOD if strained else 0.0
+    missed, snagged = gripping.empty_for > _EMPTY_TIME, gripping.strained_for > _STRAIN_TIME
+    if missed or snagged:
+        gripping.closed = False
+    return missed, snagged
