@@ -1,0 +1,1 @@
+"""The flight log: writing it, reading it, replaying it and reporting on it."""

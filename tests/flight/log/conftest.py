@@ -1,0 +1,66 @@
+from pathlib import Path
+
+import msgspec
+import numpy as np
+import pytest
+
+from flight.log.writer import FlightLog
+from planner.mission import load_mission
+from planner.planning import Planner
+from sim.draws import draw
+from sim.simulator import Simulator
+
+MISSION = Path(__file__).parents[3] / "examples/grasp.toml"
+BEGINS = 0.5
+
+
+class Pilot:
+    """Flies the example in simulation, and logs it as the service would."""
+
+    def __init__(self, mission, trajectory):
+        self.simulator, self.mission, self.trajectory = Simulator(), mission, trajectory
+        length = BEGINS + trajectory.duration + 0.3
+        self.session = self.simulator.prepare(mission, trajectory, draw(mission), BEGINS, length)
+        self.ticks, self.length = 0, len(self.session.noise)
+
+    def fly(self, log, ticks):
+        episode = self.session.episode
+        for _ in range(ticks):
+            self.ticks += 1
+            self.session.run(self.ticks)
+            episode.inputs.servos.joints[:] = episode.plant.joints
+            episode.inputs.servos.finger = np.mean(episode.plant.fingers)
+            log.tick(
+                episode.parameters, episode.state, episode.inputs, episode.plan, episode.command
+            )
+
+
+@pytest.fixture(scope="session")
+def planned():
+    mission = load_mission(MISSION)
+    return mission, Planner().plan(mission)
+
+
+@pytest.fixture
+def pilot(planned):
+    return Pilot(*planned)
+
+
+@pytest.fixture(scope="session")
+def flown(planned, tmp_path_factory):
+    """The path of a whole flight's log."""
+    path, log, pilot = tmp_path_factory.mktemp("log") / "flight.mcap", FlightLog(), Pilot(*planned)
+    mission, trajectory = planned
+    log.begin(path)
+    log.note("setup", 0.0, {"vehicle": pilot.simulator.vehicle, "configuration": {"retries": 2}})
+    log.note("px4_parameters", 0.0, b'{"COM_OF_LOSS_T": 0.3}')
+    log.note("clock", 0.0, {"px4_offset": 100.0})
+    plan = {"serial": 1, "begins": BEGINS, "purpose": "mission", "trajectory": trajectory.to_json()}
+    log.note("plan", 0.0, plan | {"mission": msgspec.to_builtins(mission)})
+    log.say(0.1, "off we go <script>", "warning")
+    pilot.fly(log, pilot.length)
+    attempt = {"object": "=can", "attempt": 1, "outcome": "held", "serial": 1}
+    attempt |= {"t": BEGINS + trajectory.events[0].t, "object_position": mission.objects[0].center}
+    log.note("attempt", pilot.length * 0.005, attempt)
+    log.close()
+    return path
