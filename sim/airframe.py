@@ -6,7 +6,7 @@ from typing import Annotated
 from common.kernel import inlined
 from common.records import Array, Record
 from common.rotations import quat, rotate
-from common.vectors import GRAVITY, Stored3, Vec3, add_scaled, clamp, put, vec
+from common.vectors import GRAVITY, Stored3, Vec3, add_scaled, clamp, dot, put, vec
 from common.vehicle import QUADRANTS, Vehicle
 from flight.tick import TICK_PERIOD, Command
 from sim.draws import GUST, Draws
@@ -14,12 +14,14 @@ from sim.plant import STEP, STEPS_PER_TICK, Drive, Plant
 
 COMMANDS_IN_TRANSIT = 16
 
+Motors = tuple[float, float, float, float]  # 0 to 1, in the order of QUADRANTS
+
 # PX4's defaults: IMU_GYRO_CUTOFF, IMU_DGYRO_CUTOFF and MC_RR_INT_LIM.
 _GYRO_SMOOTHING = 1 - math.exp(-math.tau * 40.0 * STEP)
 _DERIVATIVE_SMOOTHING = 1 - math.exp(-math.tau * 30.0 * STEP)
 _INTEGRAL_LIMIT = 0.3
-# Each rotor's share of roll, pitch and yaw.
-_MIX = tuple((y / math.sqrt(2), -x / math.sqrt(2), -1.0 * x * y) for x, y in QUADRANTS)
+# Each rotor's share of roll, pitch and yaw. As in PX4, the front left one turns clockwise.
+_MIX = tuple((y / math.sqrt(2), -x / math.sqrt(2), 1.0 * x * y) for x, y in QUADRANTS)
 
 
 class Airframe(Record):
@@ -83,18 +85,33 @@ def blow(airframe: Airframe, noise: Array, first: bool) -> None:
 
 @inlined
 def actuate(airframe: Airframe, plant: Plant, step: int, drive: Drive) -> None:
-    servos = airframe.in_transit[_arrived(step, airframe.servo_delay)]
-    put(drive.joints, vec(servos[4:]))
-    drive.finger = servos[7]
+    drive_servos(airframe, step, drive)
     setpoint = airframe.in_transit[_arrived(step, airframe.command_delay)]
     roll = _rate_loop(airframe, 0, setpoint[0], plant.w_WB_B[0])
     pitch = _rate_loop(airframe, 1, setpoint[1], plant.w_WB_B[1])
     yaw = _rate_loop(airframe, 2, setpoint[2], plant.w_WB_B[2])
-    thrust, (roll, pitch, yaw) = _desaturate(setpoint[3], (roll, pitch, yaw))
+    thrust, torque = _desaturate(setpoint[3], (roll, pitch, yaw))
+    motors = (
+        thrust + dot(_MIX[0], torque),
+        thrust + dot(_MIX[1], torque),
+        thrust + dot(_MIX[2], torque),
+        thrust + dot(_MIX[3], torque),
+    )
+    drive_rotors(airframe, plant, motors, drive)
+
+
+@inlined
+def drive_servos(airframe: Airframe, step: int, drive: Drive) -> None:
+    servos = airframe.in_transit[_arrived(step, airframe.servo_delay)]
+    put(drive.joints, vec(servos[4:]))
+    drive.finger = servos[7]
+
+
+@inlined
+def drive_rotors(airframe: Airframe, plant: Plant, motors: Motors, drive: Drive) -> None:
     lift, torque = 0.0, (0.0, 0.0, 0.0)
     for rotor in range(4):
-        mix = _MIX[rotor]
-        wanted = clamp(thrust + mix[0] * roll + mix[1] * pitch + mix[2] * yaw, 0.0, 1.0)
+        mix, wanted = _MIX[rotor], clamp(motors[rotor], 0.0, 1.0)
         airframe.rotors[rotor] += airframe.rotor_response * (wanted - airframe.rotors[rotor])
         lift += airframe.max_thrust * airframe.rotors[rotor]
         torque = add_scaled(torque, airframe.rotors[rotor], (mix[0] / 2, mix[1] / 2, mix[2] / 4))

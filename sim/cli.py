@@ -3,9 +3,10 @@
 import zlib
 from importlib.resources import files
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from cyclopts import Parameter, validators
+from msgspec import to_builtins
 from msgspec.structs import replace
 
 from common.cli import FAILED, JsonOption, VehicleOption, new_app, print_json, run, say
@@ -42,9 +43,7 @@ def fly(
     seed
         Draws other disturbances than the mission's own.
     """
-    loaded, aircraft = load_mission(mission), load_vehicle(vehicle)
-    if seed is not None:
-        loaded = replace(loaded, sim=Replay(seed=seed))
+    loaded, aircraft = _seeded(load_mission(mission), seed), load_vehicle(vehicle)
     with blaming(mission):
         trajectory = Planner(aircraft).plan(loaded, budget_ms=None)
         say(f"{mission.name}: {trajectory}")
@@ -101,6 +100,73 @@ def evaluate_command(
         print_json(evaluation.to_json())
     else:
         print(evaluation)
+
+
+@app.command
+def rig(
+    mission: Path = EXAMPLE_MISSION,
+    *,
+    fault: str | None = None,
+    fault_at: float | None = None,
+    stepped: bool = False,
+    px4: Path | None = None,
+    hitl: Path | None = None,
+    servos: Path | None = None,
+    mocap: Literal["vrpn", "natnet"] = "vrpn",
+    logs: Path | None = None,
+    seed: Seed | None = None,
+    vehicle: VehicleOption = None,
+    json: JsonOption = False,
+) -> int:
+    """Fly the flight service itself, through its real wires, from take-off to landing.
+
+    Exits with 1 unless the mission is completed or, with a fault, the vehicle ends safe.
+
+    Parameters
+    ----------
+    mission
+        A mission file; by default the example grasp.
+    fault
+        A fault to inject, such as mocap-loss; docs/failsafes.md lists them.
+    fault_at
+        Seconds into the mission's trajectory at which it strikes, in place of the hover at start.
+    stepped
+        Step the service's clock with the physics, as fast as both go, in place of real time.
+    px4
+        A PX4 SITL binary, in place of the stand-in autopilot.
+    hitl
+        The serial port of a flight controller in HITL, likewise.
+    servos
+        A service configuration file, whose real servos then replace the emulated ones.
+    mocap
+        The protocol that motion capture speaks.
+    logs
+        A folder in which to keep the flight's log, and PX4's.
+    seed
+        Draws other disturbances than the mission's own.
+    """
+    from sim.rig.autopilot import RigError
+    from sim.rig.bench import Setup
+    from sim.rig.flight import fly_rig
+
+    loaded = _seeded(load_mission(mission), seed)
+    with blaming(mission):
+        supports(loaded)
+    setup = Setup(vehicle, stepped, px4, hitl, mocap=mocap, logs=logs)
+    try:
+        verdict = fly_rig(loaded, setup.with_servos(servos), fault, fault_at, say)
+    except RigError as error:
+        say(f"error: {error}")
+        return FAILED
+    if json:
+        print_json(to_builtins(verdict))
+    else:
+        print(verdict)
+    return 0 if verdict.safe and (fault or verdict.complete) else FAILED
+
+
+def _seeded(mission: Mission, seed: int | None) -> Mission:
+    return mission if seed is None else replace(mission, sim=Replay(seed=seed))
 
 
 def _repeats(

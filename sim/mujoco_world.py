@@ -30,7 +30,7 @@ _mj_step = types.ExternalFunction("mj_step", types.void(types.intp, types.intp))
 mujoco.set_mju_user_warning(lambda _: None)  # `diverged` reads the counters; no log file is wanted
 
 
-class _Engine(NamedTuple):
+class Engine(NamedTuple):
     model: int  # addresses
     data: int
     qpos: Array
@@ -54,7 +54,7 @@ class MujocoWorld:
         self.data = data = mujoco.MjData(model)
         address = int(model.jnt_qposadr[model.body(target).jntadr[0]]) if target else 0
         arrays = data.qpos, data.qvel, data.ctrl, data.qfrc_applied, data.sensordata
-        self._engine = _Engine(model._address, data._address, *arrays, address)
+        self.engine = Engine(model._address, data._address, *arrays, address)
 
     def place(self, plant: Plant) -> None:
         """Put the vehicle where `plant` says."""
@@ -68,7 +68,7 @@ class MujocoWorld:
         self.data.qvel[:6] = *plant.v_WB, *plant.w_WB_B
 
     def run(self, episode: Episode, noise: Array, frames: Table[Frame], until_step: int) -> None:
-        _run(self._engine, episode, noise, frames, until_step)
+        _run(self.engine, episode, noise, frames, until_step)
 
     @property
     def diverged(self) -> bool:
@@ -77,17 +77,22 @@ class MujocoWorld:
 
 
 @kernel
-def _run(engine: _Engine, episode: Episode, noise: Array, frames: Table[Frame], until: int) -> None:
+def _run(engine: Engine, episode: Episode, noise: Array, frames: Table[Frame], until: int) -> None:
     _read(engine, episode.plant)
     while episode.step < until:
         advance(episode, noise, frames)
-        _write(engine, episode.drive)
-        _mj_step(engine.model, engine.data)
-        _read(engine, episode.plant)
+        step_physics(engine, episode.drive, episode.plant)
 
 
 @inlined
-def _read(engine: _Engine, plant: Plant) -> None:
+def step_physics(engine: Engine, drive: Drive, plant: Plant) -> None:
+    _write(engine, drive)
+    _mj_step(engine.model, engine.data)
+    _read(engine, plant)
+
+
+@inlined
+def _read(engine: Engine, plant: Plant) -> None:
     qpos, qvel, sensors = engine.qpos, engine.qvel, engine.sensors
     for axis in range(3):
         plant.p_WB[axis], plant.p_WO[axis] = qpos[axis], qpos[engine.target + axis]
@@ -108,7 +113,7 @@ def _read(engine: _Engine, plant: Plant) -> None:
 
 
 @inlined
-def _write(engine: _Engine, drive: Drive) -> None:
+def _write(engine: Engine, drive: Drive) -> None:
     put(engine.applied, vec(drive.force_W))
     put(engine.applied[_RATES:], vec(drive.torque_B))
     put(engine.ctrl, vec(drive.joints))

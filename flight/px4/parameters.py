@@ -41,6 +41,8 @@ ALSO_SAFE: dict[str, Callable[[float], bool]] = {
     STICK_OVERRIDE: lambda bits: bits == OFFBOARD_BIT,
     "EKF2_EVA_NOISE": lambda radians: 0 < radians <= 0.1,
     "EKF2_EVP_NOISE": lambda metres: 0 < metres <= 0.1,
+    "MPC_ACC_HOR": lambda acceleration: 3 <= acceleration <= 10,
+    "MPC_JERK_AUTO": lambda jerk: 4 <= jerk <= 80,
     "IMU_INTEG_RATE": lambda hertz: 200 <= hertz <= 1000,
 }
 WATCHED = (

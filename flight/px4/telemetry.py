@@ -11,7 +11,7 @@ from flight.px4.messages import Kind, mavlink, text_of
 from flight.px4.status import MODES, Landed, Mode, Px4Status
 
 _UNUSED_CELL = 65535
-_REBOOT_STEP = 0.5e6  # us by which PX4's clock goes back
+_SHORTEST_REBOOT = 0.25  # s
 _CELLS = slice(3, 13)  # `voltages` in BATTERY_STATUS
 
 
@@ -61,7 +61,8 @@ class Telemetry:
             samples.clear()
 
     def _sample(self, imu: Any) -> None:
-        self.rebooted |= imu.time_usec < self._imu_stamp - _REBOOT_STEP
+        if imu.time_usec < self._imu_stamp:  # without a silence before it, a mere jump
+            self.rebooted |= self.now - self.status.imu_heard > _SHORTEST_REBOOT
         self._imu_stamp = imu.time_usec
         force, rate = (imu.xacc, imu.yacc, imu.zacc), (imu.xgyro, imu.ygyro, imu.zgyro)
         if math.isfinite(sum(force + rate)):

@@ -13,6 +13,7 @@ from common.errors import InputError
 from common.settings import Settings
 
 LOOPBACK = "127.0.0.1"
+BAUD = 921_600
 
 _READ_SIZE = 4096  # a backlog is worked off over several ticks
 _READS_BETWEEN_OPENS = 100
@@ -20,7 +21,7 @@ _READS_BETWEEN_OPENS = 100
 
 class Px4Settings(Settings, frozen=True):
     port: str  # a serial device, or udp://HOST:PORT where PX4 listens
-    baud: Annotated[int, msgspec.Meta(gt=0)] = 921_600
+    baud: Annotated[int, msgspec.Meta(gt=0)] = BAUD
     # PX4 answers to the first UDP port that it hears from, so a restart must come from the same.
     local_port: Annotated[int, msgspec.Meta(ge=0, le=65535)] = 14540
 

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-from common.rotations import IDENTITY, Quat, yaw_of
+from common.rotations import IDENTITY, Quat
 from common.vectors import GRAVITY, ZERO, Vec3
 from common.vehicle import Vehicle
 from flight.px4 import messages, parameters
@@ -14,10 +14,11 @@ from flight.px4.requests import FORCE
 from flight.px4.standin.commander import Commander
 from flight.px4.standin.control import LAND_SPEED, OwnFlight, attitude_rates
 from flight.px4.standin.estimator import Estimator
-from flight.px4.status import MODE_NUMBERS, MODES, Landed, Mode
+from flight.px4.status import MODE_NUMBERS, MODES, STICK_MODES, Landed, Mode
 from flight.px4.transport import Transport, UdpServer
 
-KILL_CHANNEL = 5
+ROLL_CHANNEL, PITCH_CHANNEL, THROTTLE_CHANNEL, YAW_CHANNEL, KILL_CHANNEL = range(1, 6)
+STICK_CENTRE, STICK_TRAVEL = 1500, 500  # us
 
 _VERSION = 0x010E00FF  # 1.14.0, as released
 _ONBOARD_RATES = {  # Hz, until others are asked for
@@ -30,6 +31,7 @@ _ONBOARD_RATES = {  # Hz, until others are asked for
     messages.ESTIMATOR_STATUS: 1.0,
     messages.BATTERY_STATUS: 0.5,
 }
+_RC_TIMEOUT = 0.5  # s
 _RATE_BITS = 7  # of a setpoint's mask
 _ACCEPTED, _REJECTED = mavlink.MAV_RESULT_ACCEPTED, mavlink.MAV_RESULT_TEMPORARILY_REJECTED
 
@@ -58,7 +60,8 @@ class StandIn:
             messages.BATTERY_STATUS: self._charge,
             messages.AUTOPILOT_VERSION: lambda: {"flight_sw_version": _VERSION},
         }
-        self._now = math.nan
+        self._now = self._listened = self._radio_heard = math.nan
+        self._sink = 0.0  # m/s that the pilot asks for
         self.sense(ZERO, IDENTITY, ZERO, (0.0, 0.0, GRAVITY), ZERO)
         self.reboot()
 
@@ -73,7 +76,7 @@ class StandIn:
     def reboot(self) -> None:
         """Lose everything but the parameters."""
         self.commander, self.estimator = Commander(self.parameters), Estimator()
-        self._booted = math.nan
+        self._booted = math.inf
         self._periods = {kind: 1 / rate for kind, rate in _ONBOARD_RATES.items()}
         self._due = dict.fromkeys(self._periods, -math.inf)
         self._setpoint = messages.SET_ATTITUDE_TARGET.new()
@@ -86,22 +89,23 @@ class StandIn:
     def step(self, now: float) -> None:
         """Listen, fly and report. It sends at most one IMU sample a step, so step at 200 Hz."""
         self.listen(now)
-        self.report()
+        self.report(now)
 
     def listen(self, now: float) -> None:
         """Take in what has arrived, and set `rates` and `thrust`."""
-        dt, self._now = now - self._now if now > self._now else 1e-3, now
-        if math.isnan(self._booted):
-            self._booted = now
+        dt, self._listened = now - self._listened if now > self._listened else 1e-3, now
+        self._set_clock(now)
         self.estimator.predict(now, dt, *self._truth)
         for kind, _, _, message in self._reader.feed(self._transport.read()):
             if getattr(message, "target_system", 0) in (0, self._writer.system):
                 self._take(kind, message)
+        self.rc_live &= not now - self._radio_heard > _RC_TIMEOUT
         self.commander.update(now, self.rc_live, self.battery)
         self.rates, self.thrust = self._fly(dt)
         self.commander.detect_landing(self.thrust, self._truth[2], self._gyro)
 
-    def report(self) -> None:
+    def report(self, now: float) -> None:
+        self._set_clock(now)
         for kind, period in self._periods.items():
             if self._now >= self._due[kind] - 1e-6:
                 late = self._now - self._due[kind] > period
@@ -112,16 +116,21 @@ class StandIn:
     def close(self) -> None:
         self._transport.close()
 
+    def _set_clock(self, now: float) -> None:
+        self._now, self._booted = now, min(self._booted, now)
+
     def _fly(self, dt: float) -> tuple[Vec3, float]:
         commander, estimator, target = self.commander, self.estimator, self._setpoint
         if not commander.armed or (commander.landed and commander.mode != Mode.OFFBOARD):
             self._own = None
             return ZERO, 0.0
         if commander.mode != Mode.OFFBOARD:
-            hover = self.parameters[parameters.HOVER_THRUST]
-            self._own = self._own or OwnFlight(estimator, yaw_of(estimator.q_WB), hover)
+            self._own = self._own or OwnFlight(estimator, self.parameters)
+            # Without GPS, Land in 1.14 and 1.15 makes for the origin as it sinks.
+            self._own.spot = ZERO if commander.mode == Mode.LAND else None
             sinks = commander.mode == Mode.LAND or (commander.failsafe and not self.rc_live)
-            return self._own.steer(dt, LAND_SPEED * sinks)
+            piloted = self._sink * (commander.mode in STICK_MODES)
+            return self._own.steer(dt, LAND_SPEED if sinks else piloted)
         self._own = None
         ignored = target.type_mask & mavlink.ATTITUDE_TARGET_TYPEMASK_THROTTLE_IGNORE
         thrust = 0.0 if ignored else target.thrust
@@ -144,10 +153,22 @@ class StandIn:
             self._writer.add(messages.COMMAND_ACK, command=message.command, result=result)
         elif kind is messages.TIMESYNC and message.tc1 == 0:
             self._writer.add(kind, tc1=1000 * self._stamp, ts1=message.ts1)
+        elif kind is messages.RC_CHANNELS_OVERRIDE:
+            self._follow_radio(message)
         elif kind is messages.HEARTBEAT:
             self._has_ground_station |= message.type == mavlink.MAV_TYPE_GCS
         elif kind in (messages.PARAM_REQUEST_READ, messages.PARAM_SET):
             self._answer_parameter(text_of(message.param_id), kind is messages.PARAM_SET, message)
+
+    def _follow_radio(self, message: Any) -> None:
+        def stick(channel: int) -> float:
+            return (getattr(message, f"chan{channel}_raw") - STICK_CENTRE) / STICK_TRAVEL
+
+        self.rc_live, self._radio_heard = True, self._now
+        self._sink = max(-stick(THROTTLE_CHANNEL), 0.0) * LAND_SPEED
+        self.commander.switch_kill(stick(KILL_CHANNEL) > 0.5)
+        if max(abs(stick(ROLL_CHANNEL)), abs(stick(PITCH_CHANNEL))) > 0.3:
+            self.commander.move_sticks()
 
     def _answer_parameter(self, name: str, setting: bool, message: Any) -> None:
         if name in self.parameters:

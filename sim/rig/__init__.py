@@ -1,0 +1,1 @@
+"""The rig: the unmodified flight service against MuJoCo, through its real wires."""

@@ -1,0 +1,157 @@
+"""One flight on the rig: check, run the mission, strike with a fault, and judge what follows."""
+
+import math
+from collections.abc import Callable, Generator
+from contextlib import ExitStack
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from common.errors import InputError
+from flight.check import Check
+from flight.client import Message
+from flight.signals import TICK_PERIOD
+from planner.mission import Mission
+from sim.rig.bench import Bench, Setup
+from sim.rig.faults import Fault, Moment, Script, find_fault
+from sim.rig.verdict import Referee, Verdict
+
+_HOVER_STRIKE = 0.3  # s into the hover at `start`
+_LONGEST_FLIGHT = 120.0  # s, and as much again for each further step
+_AFTER_A_CRASH = 1.0  # s
+_STATUS_PERIOD = 0.25  # s; every other tick while a response is awaited
+
+
+def fly_rig(
+    mission: Mission,
+    setup: Setup,
+    fault: str | None = None,
+    fault_at: float | None = None,
+    say: Callable[[str], None] = lambda _: None,
+) -> Verdict:
+    """`fault_at` counts from the beginning of the mission's own trajectory."""
+    chosen = find_fault(fault) if fault is not None else None
+    _check_choices(mission, setup, chosen, fault_at)
+    with ExitStack() as stack:
+        folder = Path(stack.enter_context(TemporaryDirectory(prefix="osprey-rig-")))
+        say("Starting the service...")
+        return _Flight(Bench(mission, setup, folder, stack), chosen, fault_at, say).fly()
+
+
+def _check_choices(mission: Mission, setup: Setup, fault: Fault | None, at: float | None) -> None:
+    needs = fault.needs if fault else ""
+    problems = {
+        "--px4 and --hitl are two autopilots; choose one": setup.px4 and setup.hitl,
+        "real hardware runs in real time; drop --stepped": (
+            setup.stepped and (setup.hitl or setup.servos)
+        ),
+        "--fault-at needs a --fault that strikes in flight; docs/failsafes.md lists them": (
+            at is not None and not (fault and fault.moment == Moment.IN_FLIGHT)
+        ),
+        f"--fault-at is {at}; expected seconds from 0 up": not 0 <= (at or 0) < math.inf,
+        "with --hitl the transmitter is yours; cause this fault by hand": (
+            needs == "radio" and setup.hitl
+        ),
+        "this fault needs the emulated servos; drop --servos": needs == "servos" and setup.servos,
+        "this fault needs a grasp; add one to the mission": needs == "object" and not mission.steps,
+    }
+    if problem := next((text for text, holds in problems.items() if holds), None):
+        raise InputError(problem)
+
+
+class _Flight:
+    def __init__(
+        self, bench: Bench, fault: Fault | None, fault_at: float | None, say: Callable[[str], None]
+    ) -> None:
+        self._bench, self._fault, self._fault_at = bench, fault, fault_at
+        self._referee = Referee(bench, say)
+        self._scripts: dict[Script, float] = {}  # and when each goes on
+
+    def fly(self) -> Verdict:
+        bench, operator = self._bench, self._operate()
+        self._scripts = {operator: bench.now, self._watch(): bench.now}
+        self._strike_at(Moment.POWER_ON)
+        while operator in self._scripts:
+            for script, due in list(self._scripts.items()):
+                if bench.now >= due - TICK_PERIOD / 2:
+                    if (wait := next(script, None)) is None:
+                        del self._scripts[script]
+                    else:
+                        self._scripts[script] = bench.now + wait
+            bench.tick()
+            self._referee.watch()
+        return self._referee.verdict()
+
+    def _operate(self) -> Script:
+        bench, referee = self._bench, self._referee
+        yield from self._await_checks()
+        if self._strike_at(Moment.READY):
+            yield 1.0
+            yield from self._await_checks()
+        mission = bench.world.mission
+        job = bench.service.ask("run", mission=mission, speed_scale=1.0, method=None)
+        deadline = bench.now + _LONGEST_FLIGHT * max(len(mission.steps), 1)
+        while bench.now < deadline and (bench.wire.autopilot.armed or not job.over):
+            for reply in job.replies():
+                self._follow(reply)
+            if bench.world.contacts.crash:
+                deadline = min(deadline, bench.now + _AFTER_A_CRASH)
+            yield 0.0
+        yield 2 * _STATUS_PERIOD
+        job.close()
+        if not bench.service.killed:
+            referee.checks_after = yield from self._failed_checks()
+
+    def _follow(self, reply: Message) -> None:
+        self._referee.hear(reply)
+        stage = reply.get("stage")
+        if stage == "at_start" and self._fault_at is None:
+            self._strike_at(Moment.IN_FLIGHT, self._bench.now + _HOVER_STRIKE)
+        elif stage == "execute" and self._fault_at is not None and "begins" in reply:
+            self._strike_at(Moment.IN_FLIGHT, reply["begins"] + self._fault_at)
+        elif stage == "landing":
+            self._strike_at(Moment.LANDING)
+
+    def _strike_at(self, moment: Moment, when: float = -math.inf) -> bool:
+        if (fault := self._fault) is None or fault.moment != moment:
+            return False
+
+        def strike() -> Script:
+            self._referee.struck(moment == Moment.IN_FLIGHT)
+            yield from fault.script(self._bench) or ()
+
+        self._fault, self._scripts[strike()] = None, when
+        return True
+
+    def _await_checks(self) -> Script:
+        """If they never pass the mission is still asked for, and the service has to refuse it."""
+        deadline = self._bench.now + self._bench.autopilot.warm_up
+        while (yield from self._failed_checks()) and self._bench.now < deadline:
+            yield 0.25
+
+    def _failed_checks(self) -> Generator[float, None, list[str]]:
+        answer = yield from self._ask("check")
+        checks = [Check(*item) for item in answer.get("checks", ())]
+        return [str(check) for check in checks if not check.ok] if checks else ["no answer"]
+
+    def _watch(self) -> Script:
+        service = self._bench.service
+        while not service.killed:
+            service.check_alive()
+            if status := (yield from self._ask("status")):
+                service.pids = status["pids"]
+                self._referee.see(status)
+            due = self._bench.now + _STATUS_PERIOD
+            while self._bench.now < due and not self._referee.awaits_response:
+                yield 0.0
+
+    def _ask(self, do: str) -> Generator[float, None, Message]:
+        conversation, deadline = self._bench.service.ask(do), self._bench.now + 10.0
+        try:
+            yield 0.0
+            while not (replies := conversation.replies()):
+                if conversation.over or self._bench.now > deadline:
+                    return {}
+                yield 0.0
+            return replies[0]
+        finally:
+            conversation.close()
