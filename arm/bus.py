@@ -63,6 +63,12 @@ class Bus:
         address = register.address.to_bytes(2, "little")
         self._ask(servo_id, bytes([Instruction.WRITE]) + address + register.pack(value), 0)
 
+    def write_unanswered(self, servo_id: int, register: Register, value: int) -> None:
+        """For the ID and the baud rate, which change how an answer would come."""
+        begin = addressed(Instruction.SYNC_WRITE, register.address, register.size)
+        self.send(encode(BROADCAST, begin + bytes([servo_id]) + register.pack(value)))
+        time.sleep(_PATIENCE)  # while it writes its EEPROM
+
     def close(self) -> None:
         self._serial.close()
 

@@ -3,6 +3,7 @@
 import os
 import select
 import struct
+import termios
 import threading
 import time
 import tty
@@ -16,6 +17,7 @@ from arm.settings import GRIPPER, NOMINAL_CALIBRATION, ArmCalibration
 from common.vehicle import Vehicle
 
 _XL430, _XC330 = 1060, 1220
+_SPEEDS = {code: getattr(termios, f"B{baud}") for code, baud in enumerate(reg.BAUD_RATES)}
 
 
 class EmulatedServos:
@@ -101,7 +103,12 @@ class EmulatedServos:
         os.close(self._far)
 
     def _obey(self, now: float, servo_id: int, body: bytes) -> Iterator[bytes]:
-        listening = {servo.get(reg.ID): servo for servo in self.servos if servo.connected}
+        speed = termios.tcgetattr(self._far)[tty.OSPEED]
+        listening = {
+            servo.get(reg.ID): servo
+            for servo in self.servos
+            if servo.connected and _SPEEDS.get(servo.get(reg.BAUD)) == speed
+        }
         for servo in listening.values():
             servo.last_packet = now
         if servo_id in listening:

@@ -42,7 +42,7 @@ class Servos:
     def __init__(
         self, settings: ServoSettings, calibration: ArmCalibration, vehicle: Vehicle
     ) -> None:
-        self._settings = settings
+        self._settings, self._calibration = settings, calibration
         self._ranges = tick_ranges(settings, calibration, vehicle)
         self._zeros, self._slopes = calibration.zero, calibration.slopes
         self._index_of = {servo_id: index for index, servo_id in enumerate(settings.ids)}
@@ -75,6 +75,11 @@ class Servos:
             self._goals[index], full = power_up(self._bus, self._settings, index, travel)
             self._per_unit[index] = math.copysign(1.0 / full, self._slopes[index])
         self._easing = self._rearm = True
+
+    @property
+    def goals(self) -> list[float]:
+        """The angles last asked for, or after `start`, those that the servos are holding."""
+        return [self._calibration.angle(index, ticks) for index, ticks in enumerate(self._goals)]
 
     @property
     def finger_goal(self) -> float:

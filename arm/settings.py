@@ -7,6 +7,7 @@ import msgspec
 
 from arm.registers import BAUD_RATES, TICKS_PER_RADIAN
 from common.errors import InputError
+from common.rewriting import replace_text
 from common.settings import Positive, Settings, read_settings
 
 SERVO_NAMES = ("leg 1", "leg 2", "leg 3", "gripper")
@@ -63,14 +64,10 @@ def load_calibration(path: str | Path) -> ArmCalibration:
 
 
 def write_calibration(path: str | Path, calibration: ArmCalibration) -> None:
-    """Write the file. One that was there is kept, with `.old` after its name."""
-    path, draft = Path(path), Path(f"{path}.new")
-    draft.write_text(
+    replace_text(
+        Path(path),
         "# Written by `arm calibrate`. Each list is legs 1 to 3, then the gripper.\n"
         f"zero = {[round(float(ticks), 1) for ticks in calibration.zero]}\n"
         f"direction = {list(calibration.direction)}\n"
-        f"finger_ratio = {calibration.finger_ratio:.4f}\n"
+        f"finger_ratio = {calibration.finger_ratio:.4f}\n",
     )
-    if path.exists():
-        path.replace(f"{path}.old")
-    draft.replace(path)

@@ -35,8 +35,8 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
 Kind = TypeVar("Kind", bound=Settings)
 
 
-def read_settings(path: str | Path, kind: type[Kind]) -> Kind:
-    """Read and validate a file. Its errors begin with the path."""
+def read_settings(path: str | Path, kind: type[Kind], ignore_others: bool = False) -> Kind:
+    """Read and validate a file, or only its keys that `kind` has. Errors begin with the path."""
     with blaming(path):
         try:
             table = tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))
@@ -51,6 +51,8 @@ def read_settings(path: str | Path, kind: type[Kind]) -> Kind:
                 field.encode_name for field in msgspec.structs.fields(kind) if field.required
             ]
             raise InputError(f"the file is empty; it needs {', '.join(required)}")
+        if ignore_others:
+            table = {key: table[key] for key in kind.__struct_encode_fields__ if key in table}
         return convert_settings(table, kind)
 
 
