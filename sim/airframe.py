@@ -36,6 +36,7 @@ class Airframe(Record):
     gust_strength: float
     command_delay: float
     servo_delay: float
+    backlash: float
     rate: Stored3  # filtered
     angular_acceleration: Stored3
     integral: Stored3
@@ -60,6 +61,7 @@ def build_airframe(vehicle: Vehicle, draws: Draws) -> Airframe:
         gust_strength=draws.gust,
         command_delay=draws.command_delay,
         servo_delay=draws.servo_delay,
+        backlash=draws.backlash,
         rotors=hover,
     )
     airframe.in_transit[:, 3] = hover
@@ -86,6 +88,9 @@ def blow(airframe: Airframe, noise: Array, first: bool) -> None:
 @inlined
 def actuate(airframe: Airframe, plant: Plant, step: int, drive: Drive) -> None:
     drive_servos(airframe, step, drive)
+    for leg in range(3):  # within its play, a joint feels no pull
+        play = 0.5 * airframe.backlash
+        drive.joints[leg] -= clamp(drive.joints[leg] - plant.joints[leg], -play, play)
     setpoint = airframe.in_transit[_arrived(step, airframe.command_delay)]
     roll = _rate_loop(airframe, 0, setpoint[0], plant.w_WB_B[0])
     pitch = _rate_loop(airframe, 1, setpoint[1], plant.w_WB_B[1])

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from common.records import Array
-from common.vectors import Vec3, vec
+from common.vectors import ZERO, Vec3, vec
 from planner.mission import Mission
 
 # Columns of the standard normal noise that an episode consumes, one row a tick.
@@ -36,6 +36,10 @@ class Draws:
     mocap_position_noise: float = 0.0005
     mocap_angle_noise: float = float(np.radians(0.2))
     servo_delay: float = 0.005
+    # Errors of calibration, in the body frame. The benchmark has none.
+    mocap_origin_error: Vec3 = ZERO
+    tool_error: Vec3 = ZERO
+    backlash: float = 0.0  # rad of free play in each arm joint
 
     def noise(self, ticks: int) -> Array:
         """A longer episode begins with the same rows, so methods meet the same gusts."""

@@ -76,7 +76,7 @@ def vehicle_links(vehicle: Vehicle, draws: Draws) -> list[Link]:
             )
         )
     palm = max(arm.platform_radius, gripper.hinge_radius)
-    shape = Shape("cylinder", (palm, palm, _PLATFORM_HALF_HEIGHT), "arm")
+    shape = Shape("cylinder", (palm, palm, _PLATFORM_HALF_HEIGHT), "arm", draws.tool_error)
     mass = gripper.mass - 3 * gripper.finger_mass
     links.append(
         Link("platform", "frame", (0.0, 0.0, -arm.mount), IDENTITY, "slides", (shape,), mass)
@@ -84,7 +84,7 @@ def vehicle_links(vehicle: Vehicle, draws: Draws) -> list[Link]:
     joint = Hinge(-1.0, closed_angle(gripper), open_angle(gripper), gripper.servo)
     shape = _capsule(gripper.finger_width / 2, "finger", ZERO, (0.0, 0.0, -finger_reach(gripper)))
     for finger, bearing in enumerate(map(math.radians, gripper.finger_deg)):
-        hinge = _radial(gripper.hinge_radius, bearing, 0.0)
+        hinge = add(_radial(gripper.hinge_radius, bearing, 0.0), draws.tool_error)
         links.append(
             Link(
                 f"finger{finger}",

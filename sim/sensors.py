@@ -52,7 +52,7 @@ def build_sensors(draws: Draws, mounting: FilterParameters) -> Sensors:
         position_noise=draws.mocap_position_noise,
         angle_noise=draws.mocap_angle_noise,
         mocap_delay=draws.mocap_delay,
-        p_BM=mounting.p_BM,
+        p_BM=add(vec(mounting.p_BM), draws.mocap_origin_error),
         q_BM=mounting.q_BM,
         last_q_WB=(1.0, 0.0, 0.0, 0.0),
     )
