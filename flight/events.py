@@ -22,7 +22,6 @@ from flight.supervisor import NO_EVENT, SPOOL_TIME, Event, Phase, next_phase, ti
 
 MOCAP_TIMEOUT = 0.4  # s; the IMU alone drifts a centimetre or two in this time
 LINK_TIMEOUT = 0.2
-SERVO_TIMEOUT = 0.1
 BRAKING = 0.4 * GRAVITY
 SINK_RATE = 0.5  # m/s
 
@@ -54,10 +53,9 @@ def supervise(parameters: Parameters, state: State, inputs: Inputs, plan: Refere
         state.cruise_scale = state.disturbances.thrust_scale = state.gripping.unladen_scale
     linked = autopilot.silence < LINK_TIMEOUT
     located = estimate.ready and now - state.last_pose <= MOCAP_TIMEOUT
-    servo_fault = servos.fault or not servos.silence < SERVO_TIMEOUT
     battery_low = autopilot.battery_used > 1.0 - parameters.battery_reserve
     disarmed = linked and autopilot.authority == Authority.DISARMED
-    fit = disarmed and located and not (servo_fault or battery_low or inputs.hold or inputs.land)
+    fit = disarmed and located and not (servos.fault or battery_low or inputs.hold or inputs.land)
     events = (
         linked and autopilot.authority == Authority.KILLED,
         linked and autopilot.authority == Authority.PILOT,
@@ -69,7 +67,7 @@ def supervise(parameters: Parameters, state: State, inputs: Inputs, plan: Refere
         not located,
         snagged,
         into_fence(reference, p_WB, 0.0) != p_WB,
-        servo_fault,
+        servos.fault,
         battery_low,
         inputs.land,
         not off_course < _TRACKING_LIMIT,
@@ -79,11 +77,11 @@ def supervise(parameters: Parameters, state: State, inputs: Inputs, plan: Refere
         estimate.ready,
         offered and plan.purpose == Purpose.TAKEOFF and fit,
         offered and plan.purpose == Purpose.LANDING,
-        offered and plan.purpose == Purpose.MANOEUVRE,
+        offered and plan.purpose in (Purpose.MANOEUVRE, Purpose.TRANSIT),
         time_left(reference, now) <= 0.0,
         now - state.since >= time_limit(state.phase),
     )
-    state.arm_failed = servo_fault or (state.arm_failed and state.phase != Phase.PREFLIGHT)
+    state.arm_failed = servos.fault or (state.arm_failed and state.phase != Phase.PREFLIGHT)
     phase, cause = next_phase(state.phase, events)
     if cause in (Event.TAKEOFF_RECEIVED, Event.LANDING_RECEIVED, Event.PLAN_RECEIVED):
         copy_reference(plan, reference)

@@ -1,11 +1,12 @@
 """Works the gripper on cue, and notices when it holds nothing or too much."""
 
+from arm.grip import Grip
 from common.kernel import inlined
 from common.records import Record
 from common.vectors import GRAVITY, norm, vec
 from estimation.observers import Disturbances
 from flight.reference import Reference
-from flight.signals import TICK_PERIOD, Grip
+from flight.signals import TICK_PERIOD
 
 # How long a sign must last. Fingers bounce, and a fast grasp jolts the vehicle.
 _EMPTY_TIME, _STRAIN_TIME = 0.1, 0.06  # s

@@ -26,7 +26,8 @@ _PEAK_ACCELERATION = 5.8  # of a quintic from rest to rest, in distance / durati
 class Purpose(IntEnum):
     MANOEUVRE = 0
     TAKEOFF = 1
-    LANDING = 2
+    TRANSIT = 2
+    LANDING = 3
 
 
 class Reference(Record):
@@ -35,6 +36,7 @@ class Reference(Record):
     begins: float  # s, on the tick's clock. Other times count from here
     duration: float
     rate_step: Stored3  # rad/s; if not zero, the plan opens with an open-loop doublet this large
+    parks_arm: bool  # the arm is stowed, except while a manoeuvre is under way
     fenced: bool
     fence_min: Stored3  # for the body's origin
     fence_max: Stored3
@@ -105,7 +107,8 @@ def is_well_formed(plan: Reference) -> bool:
 
 @kernel
 def copy_reference(source: Reference, target: Reference) -> None:
-    target.serial, target.purpose, target.fenced = source.serial, source.purpose, source.fenced
+    target.serial, target.purpose = source.serial, source.purpose
+    target.parks_arm, target.fenced = source.parks_arm, source.fenced
     target.begins, target.duration = source.begins, source.duration
     target.grips, target.segments, target.stops = source.grips, source.segments, source.stops
     put(target.rate_step, vec(source.rate_step))

@@ -28,25 +28,15 @@ class Request(IntEnum):
     DISARM = 3  # setpoints, and disarming once landed
 
 
-class Grip(IntEnum):
-    UNKNOWN = 0  # open, or still moving
-    EMPTY = 1
-    HELD = 2
-
-
 class AutopilotInputs(Record):
-    silence: float  # s since the last IMU sample; infinite until a heartbeat has come too
+    silence: float  # s since the last IMU sample
     authority: int
-    landed: bool
     battery_used: float  # 0 to 1
 
 
 class ServoInputs(Record):
-    silence: float  # s that the quietest servo has not answered; infinite until all have
-    fault: bool  # one reports a hardware error
-    grip: int
-    joints: Stored3
-    finger: float
+    fault: bool  # one is silent, or reports a hardware error
+    grip: int  # an arm.grip.Grip
 
 
 class Inputs(Record):

@@ -16,6 +16,7 @@ class Parameters(Record):
     gains: Gains
     arm: ArmGains
     rest: Stored3
+    rest_joints: Stored3
     stowed_joints: Stored3
     finger_open: float
     finger_closed: float
@@ -31,7 +32,6 @@ class State(Record):
     last_pose: float  # when one was last believed
     last_serial: int  # of the last plan offered
     gripping: Gripping
-    arm_found: bool  # the servos have said where they are
     arm_failed: bool
     arm_authority: float
     cruise_scale: float  # the thrust scale, smoothed, from before the floor could disturb it

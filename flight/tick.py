@@ -5,13 +5,24 @@ The simulator, the service and replay call this very function, so what is measur
 
 import math
 
-import numpy as np
-
 from arm.gripper import closed_angle, open_angle
 from arm.kinematics import joint_angles
 from common.kernel import inlined, kernel
 from common.rotations import quat
-from common.vectors import GRAVITY, ZERO, Vec3, clamp, dot, norm, put, scale, shortened, sub, vec
+from common.vectors import (
+    GRAVITY,
+    ZERO,
+    Vec3,
+    add,
+    clamp,
+    dot,
+    norm,
+    put,
+    scale,
+    shortened,
+    sub,
+    vec,
+)
 from common.vehicle import Vehicle
 from estimation.filter import STATES, Estimate, correct, filter_parameters, predict
 from estimation.observers import observe, observer_parameters
@@ -21,14 +32,13 @@ from flight.events import (
     BRAKING,
     LINK_TIMEOUT,
     MOCAP_TIMEOUT,
-    SERVO_TIMEOUT,
     SINK_RATE,
     is_sinking,
     is_steering,
     supervise,
 )
 from flight.grip import follow_cues
-from flight.reference import Reference, setpoint_at, time_left
+from flight.reference import Purpose, Reference, setpoint_at, time_left
 from flight.signals import TICK_PERIOD, Command, Inputs
 from flight.state import Parameters, State
 from flight.supervisor import NO_EVENT, Phase, request_in
@@ -37,7 +47,7 @@ BATTERY_RESERVE = 0.25
 RATE_STEP_TIME = 0.15  # s each way
 
 _ARM_FADE = 0.3  # s over which the arm's correction comes and goes
-_STOW_SPEED = 2.0  # rad/s
+_STOW_SPEED = 5.0  # rad/s, over all three joints
 _THRUST_RAMP = 0.4  # s, before take-off
 _CRUISE_SMOOTHING = 0.5  # s
 _OVERWEIGHT = 1.5  # times max_payload, since the estimate of a load is rough
@@ -54,6 +64,7 @@ def tick_parameters(vehicle: Vehicle, battery_reserve: float = BATTERY_RESERVE) 
         gains=derive_gains(vehicle, TICK_PERIOD),
         arm=arm,
         rest=vehicle.arm.rest,
+        rest_joints=joint_angles(arm.delta, vehicle.arm.rest),
         stowed_joints=joint_angles(arm.delta, stowed(vehicle)),
         finger_open=open_angle(vehicle.gripper),
         finger_closed=closed_angle(vehicle.gripper),
@@ -69,10 +80,12 @@ def stowed(vehicle: Vehicle) -> Vec3:
 
 def initial_state(parameters: Parameters, phase: Phase = Phase.WAITING) -> State:
     """A simulation opens WAITING, in the air with its arm at rest; the service, in PREFLIGHT."""
-    state = State.new(phase=phase, cause=NO_EVENT, arm_found=phase == Phase.WAITING)
+    state = State.new(phase=phase, cause=NO_EVENT)
     state.cruise_scale = state.disturbances.thrust_scale = 1.0
     state.disturbances.thrust = state.control.thrust = GRAVITY
-    state.arm.goals = np.array(joint_angles(parameters.arm.delta, vec(parameters.rest)))
+    state.arm.goals[:] = (
+        parameters.rest_joints if phase == Phase.WAITING else parameters.stowed_joints
+    )
     return state
 
 
@@ -93,7 +106,7 @@ def tick(
         rates, thrust = _steer_body(parameters, state, inputs.now)
     put(command.rates, rates)
     command.thrust, command.request = thrust, request_in(state.phase)
-    _move_arm(parameters, state, inputs)
+    _move_arm(parameters, state, inputs, plan)
     put(command.joints, vec(state.arm.goals))
     command.finger = parameters.finger_closed if state.gripping.closed else parameters.finger_open
 
@@ -170,38 +183,39 @@ def _steer_body(parameters: Parameters, state: State, now: float) -> tuple[Vec3,
 
 
 @inlined
-def _move_arm(parameters: Parameters, state: State, inputs: Inputs) -> None:
-    now, reference, servos, gains = inputs.now, state.reference, inputs.servos, parameters.arm
-    if not state.arm_found and servos.silence < SERVO_TIMEOUT:
-        # A service that restarts in the air must not drop what the gripper holds.
-        state.arm_found, state.gripping.closed = True, servos.finger < parameters.finger_open - 0.1
-        _set_goals(parameters, state, vec(servos.joints))
-    if state.phase == Phase.PREFLIGHT and inputs.autopilot.silence < LINK_TIMEOUT:
+def _move_arm(parameters: Parameters, state: State, inputs: Inputs, plan: Reference) -> None:
+    now, reference, phase = inputs.now, state.reference, state.phase
+    if phase == Phase.PREFLIGHT and inputs.autopilot.silence < LINK_TIMEOUT:
         state.gripping.closed = False
     follow_cues(state.gripping, reference, now, state.cruise_scale)
 
-    on_checked_path = reference.stops > 0 and time_left(reference, now) > 0.0
-    stopping = state.phase in (Phase.HOLD, Phase.ABORT, Phase.DESCEND) and on_checked_path
-    fade = TICK_PERIOD / _ARM_FADE * (1.0 if state.phase == Phase.EXECUTE or stopping else -1.0)
+    moving = time_left(reference, now) > 0.0
+    on_checked_stop = moving and reference.stops > 0 and is_steering(phase)
+    fade = TICK_PERIOD / _ARM_FADE * (1.0 if phase == Phase.EXECUTE or on_checked_stop else -1.0)
     state.arm_authority = clamp(state.arm_authority + fade, 0.0, 1.0)
-    before, step = vec(state.arm.goals), _STOW_SPEED * TICK_PERIOD
-    if is_steering(state.phase) and not (state.arm_failed or is_sinking(state, now)):
+    # Stowed, the fingers clear the floor, whoever lands the vehicle and whatever has failed.
+    usable = is_steering(phase) and not (state.arm_failed or is_sinking(state, now))
+    parked = reference.parks_arm and not (moving and reference.purpose == Purpose.MANOEUVRE)
+    before = vec(state.arm.goals)
+    if usable and not parked:
         joints = steer_arm(
-            gains, state.arm, reference, now, state.estimate, state.arm_authority, TICK_PERIOD
+            parameters.arm,
+            state.arm,
+            reference,
+            now,
+            state.estimate,
+            state.arm_authority,
+            TICK_PERIOD,
         )
         if not math.isfinite(dot(joints, joints)):
             put(state.arm.goals, before)
-    elif state.phase != Phase.WAITING:
-        for leg in range(3):
-            state.arm.goals[leg] += clamp(parameters.stowed_joints[leg] - before[leg], -step, step)
-
-
-@inlined
-def _set_goals(parameters: Parameters, state: State, joints: Vec3) -> None:
-    delta = parameters.arm.delta
-    for leg in range(3):
-        if math.isfinite(joints[leg]):
-            state.arm.goals[leg] = clamp(joints[leg], delta.joint_min, delta.joint_max)
+    elif phase != Phase.WAITING:
+        wanted = usable and plan.serial != state.last_serial and plan.purpose == Purpose.MANOEUVRE
+        target = vec(parameters.rest_joints if wanted else parameters.stowed_joints)
+        way = shortened(sub(target, before), _STOW_SPEED * TICK_PERIOD)
+        put(state.arm.goals, add(before, way))
+        put(state.arm.error, ZERO)
+        state.arm_authority = 0.0
 
 
 @inlined

@@ -1,0 +1,226 @@
+"""Plans each leg of a real flight, with its stops: take-off, transit, the mission and landing."""
+
+import math
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from msgspec.structs import replace
+
+from common.lanes import WIDTH
+from common.vectors import Vec3, vec
+from common.vehicle import Vehicle
+from flight.reference import Purpose, Reference, build_reference
+from flight.stops import FLOOR_MARGIN, add_stops, is_over_floor
+from flight.tick import stowed
+from planner.envelope import carried_sphere
+from planner.mission import Mission, Object, Room, TighterLimits
+from planner.motion import ARM, POWERS, YAW
+from planner.planning import Planner
+from planner.problem import Problem
+from planner.refusal import describe_fault
+from planner.safety import SCRATCH_SHAPE, Verdict, check
+from planner.trajectory import Refused, StartState, Trajectory
+
+_CLIMB = 0.5  # m straight up from the floor, and down to it
+_FLARE = 0.05  # m above the floor at which a landing ends, and sinking begins
+_VERTICAL_SPEED = 0.6  # m/s at most
+_TRANSIT_SPEED, _TRANSIT_TILT_RATE = 1.0, 1.0
+_SEARCH_STEP, _SEARCH_RINGS = 0.25, 24  # m between the rings searched for clear floor
+_LANDING_TRIES = 6  # spots that a way is sought to
+
+
+class Scene(NamedTuple):
+    """A mission's room as it is now."""
+
+    mission: Mission
+    carrying: Object | None = None  # and so not among the mission's objects
+
+
+class Leg(NamedTuple):
+    reference: Reference
+    trajectory: Trajectory
+
+    @property
+    def end(self) -> StartState:
+        at = self.trajectory.sample(self.trajectory.duration)
+        return StartState(vec(at.position.tolist()), yaw=float(at.yaw))
+
+
+class Router:
+    """Every leg begins and ends at rest. A method raises Refused if it finds no safe way."""
+
+    def __init__(self, vehicle: Vehicle, method: str | None, models: Path | None) -> None:
+        self.vehicle, self._models = vehicle, models
+        self._planner = Planner(vehicle)
+        self._standing = -vehicle.body.foot[2]
+        self.bundle: dict[str, Any] = {"method": "heuristic"}
+
+    def warm_up(self) -> None:
+        """Load every kernel, by planning each kind of leg."""
+        room = Room(min=(-20.0, -20.0, 0.0), max=(20.0, 20.0, 20.0))
+        scene = Scene(Mission(start=(0.0, 0.0, 2.0), goal=(1.0, 0.0, 2.0), room=room))
+        leg = self.take_off(scene, StartState((0.0, 0.0, self._standing)))
+        self.landing(scene, self.manoeuvre(scene, leg.end).end)
+        with suppress(Refused):
+            self.take_off(scene, StartState((20.0, 0.0, self._standing)))
+
+    def take_off(self, scene: Scene, start: StartState) -> Leg:
+        climb = self._vertical(scene, start, _CLIMB)
+        leg = self._leg(scene, climb, Purpose.TAKEOFF)
+        # A vehicle that is leaving the floor is safest finishing its climb.
+        self._add_stops(leg, self._problem(scene), climb.duration, climb.duration)
+        return leg
+
+    def transit(self, scene: Scene, start: StartState, goal: Vec3) -> Leg:
+        leg = self._leg(scene, self._way(scene, start, goal), Purpose.TRANSIT)
+        self._add_stops(leg, self._problem(scene), 0.0, leg.trajectory.duration)
+        return leg
+
+    def manoeuvre(
+        self, scene: Scene, start: StartState, method: str | None = None, speed_scale: float = 1.0
+    ) -> Leg:
+        """Plan the mission's own steps, with its top speed cut to `speed_scale` of the usual."""
+        mission = scene.mission
+        trajectory = self._plan(mission, start)
+        if speed_scale < 1.0:
+            mission = _slowed(mission, trajectory, speed_scale)
+            trajectory = self._plan(mission, start)
+        leg = Leg(build_reference(trajectory, mission, self.vehicle, 0.0), trajectory)
+        self._fence(leg.reference, mission)
+        begins = 0.0
+        for step, event in zip(mission.steps, trajectory.events, strict=True):
+            self._add_stops(leg, self._problem(scene), begins, event.t)
+            scene, begins = picked_up(scene, step.object), event.t
+        self._add_stops(leg, self._problem(scene), begins, trajectory.duration)
+        return leg
+
+    def rate_step(self, scene: Scene, start: StartState, rates: Vec3) -> Leg:
+        stay = self._vertical(scene, start, start.position[2] - self._standing)
+        leg = self._leg(scene, stay, Purpose.TRANSIT)
+        leg.reference.rate_step[:] = rates
+        return leg
+
+    def landing(self, scene: Scene, start: StartState) -> Leg:
+        """Plan the way to the nearest clear floor, and down to it with the arm stowed."""
+        reason = "no floor is clear enough to land on"
+        for _, (x, y) in zip(range(_LANDING_TRIES), self._clear_floor(scene, start), strict=False):
+            try:
+                return self._landing_at(scene, start, x, y)
+            except (Refused, ValueError) as error:
+                reason = f"no safe way to clear floor: {error}"
+        raise Refused(reason)
+
+    def time_planning(self, missions: list[Mission]) -> list[float]:
+        return [self._planner.plan(mission).planning_ms for mission in missions]
+
+    def _landing_at(self, scene: Scene, start: StartState, x: float, y: float) -> Leg:
+        parts, above = [], start
+        if (x, y) != start.position[:2]:
+            above = StartState((x, y, self._standing + _CLIMB), yaw=start.yaw)
+            parts.append(self._way(scene, start, above.position))
+        parts.append(self._vertical(scene, above, _FLARE))
+        whole = Trajectory(
+            durations=np.concatenate([part.durations for part in parts]),
+            coefficients=np.concatenate([part.coefficients for part in parts]),
+            tool_drop=self.vehicle.tool_drop,
+        )
+        leg = self._leg(scene, whole, Purpose.LANDING)
+        self._add_stops(leg, self._problem(scene), 0.0, whole.duration)
+        self._add_stops(leg, self._problem(scene, 0.0), whole.duration, whole.duration)
+        return leg
+
+    def _clear_floor(self, scene: Scene, start: StartState) -> Iterator[tuple[float, float]]:
+        """Yield places to land, the nearest first."""
+        problem, room, radius = self._problem(scene), scene.mission.room, self.vehicle.body.radius
+        x0, y0, z = start.position
+        for ring in range(_SEARCH_RINGS):
+            for bearing in np.linspace(0.0, math.tau, max(6 * ring, 1), endpoint=False):
+                x = x0 + ring * _SEARCH_STEP * math.cos(bearing)
+                y = y0 + ring * _SEARCH_STEP * math.sin(bearing)
+                top = self._standing + _CLIMB if ring else z
+                wall = min(x - room.min[0], room.max[0] - x, y - room.min[1], room.max[1] - y)
+                if wall > radius + FLOOR_MARGIN and is_over_floor(problem, (x, y, top), radius):
+                    yield x, y
+
+    def _plan(self, mission: Mission, start: StartState) -> Trajectory:
+        # From a hover there is no hurry, and without a budget a busy CPU cannot cause a refusal.
+        trajectory = self._planner.plan(mission, None, start)
+        if not trajectory.ok:
+            raise Refused(trajectory.reason)
+        return trajectory
+
+    def _way(self, scene: Scene, start: StartState, goal: Vec3) -> Trajectory:
+        limits = self._planner.formulator.bounds(scene.mission)
+        gentle = TighterLimits(
+            speed=min(float(limits.speed), _TRANSIT_SPEED),
+            tilt_rate=min(float(limits.tilt_rate), _TRANSIT_TILT_RATE),
+        )
+        mission = replace(scene.mission, start=start.position, goal=goal, limits=gentle, steps=())
+        way = self._plan(mission, start)
+        way.coefficients[:, :, ARM] = 0.0
+        way.coefficients[:, 0, ARM] = stowed(self.vehicle)
+        return self._checked(scene, way, self._problem(scene))
+
+    def _vertical(self, scene: Scene, start: StartState, height: float) -> Trajectory:
+        """Return the move of least jerk to this height above the floor, straight up or down."""
+        z = start.position[2] - self._standing
+        T = max(1.875 * abs(height - z) / _VERTICAL_SPEED, 1.5)
+        coefficients = np.zeros((1, POWERS, WIDTH))
+        coefficients[0, 0, : YAW + 1] = *start.position, *stowed(self.vehicle), start.yaw
+        coefficients[0, 3:, 2] = (height - z) * np.array([10 / T**3, -15 / T**4, 6 / T**5])
+        line = Trajectory(None, np.array([T]), coefficients, tool_drop=self.vehicle.tool_drop)
+        return self._checked(scene, line, self._problem(scene, floor=min(z, 0.0)))
+
+    def _checked(self, scene: Scene, trajectory: Trajectory, problem: Problem) -> Trajectory:
+        verdict, scratch = Verdict.new(), np.zeros(SCRATCH_SHAPE)
+        if not check(problem, trajectory.durations, trajectory.coefficients, scratch, verdict):
+            raise Refused(describe_fault(_stepless(scene.mission), problem, trajectory, verdict))
+        return trajectory
+
+    def _problem(self, scene: Scene, floor: float | None = None) -> Problem:
+        """Return the room and the vehicle's own limits. The feet may touch a `floor` if given."""
+        problem = self._planner.formulator.problem(_stepless(scene.mission))
+        if scene.carrying is not None:
+            load = problem.spheres[-1] = carried_sphere(self.vehicle, scene.carrying, 0.0)
+            problem.setup.reach += load.keep_out
+        problem.setup.carry_from = 0 if scene.carrying else np.iinfo(np.int64).max
+        if floor is not None:
+            room, lower = problem.solids[0], self.vehicle.limits.clearance + 0.02 - floor
+            room.center[2] -= lower / 2
+            room.half_size[2] += lower / 2
+        return problem
+
+    def _leg(self, scene: Scene, trajectory: Trajectory, purpose: Purpose) -> Leg:
+        reference = build_reference(trajectory, _stepless(scene.mission), self.vehicle, 0.0)
+        reference.purpose = purpose
+        self._fence(reference, scene.mission)
+        return Leg(reference, trajectory)
+
+    def _fence(self, reference: Reference, mission: Mission) -> None:
+        reference.fenced = reference.parks_arm = True
+        reference.fence_min[:] = np.add(mission.room.min, self.vehicle.body.radius)
+        reference.fence_max[:] = np.subtract(mission.room.max, self.vehicle.body.radius)
+
+    def _add_stops(self, leg: Leg, problem: Problem, first: float, last: float) -> None:
+        vehicle = self.vehicle
+        arm = vehicle.arm.rest if leg.reference.purpose == Purpose.MANOEUVRE else stowed(vehicle)
+        add_stops(leg.reference, problem, (first, last), arm, vehicle.body.radius)
+
+
+def picked_up(scene: Scene, name: str) -> Scene:
+    objects = list(scene.mission.objects)
+    item = objects.pop(scene.mission.object_index(name))
+    return Scene(replace(scene.mission, objects=tuple(objects), steps=()), item)
+
+
+def _stepless(mission: Mission) -> Mission:
+    return replace(mission, steps=(), limits=TighterLimits())
+
+
+def _slowed(mission: Mission, usual: Trajectory, scale: float) -> Mission:
+    top_speed = float(usual.sample(np.linspace(0.0, usual.duration, 200)).speed.max())
+    steps = tuple(replace(step, min_speed=0.9 * scale * step.min_speed) for step in mission.steps)
+    return replace(mission, limits=replace(mission.limits, speed=scale * top_speed), steps=steps)

@@ -1,0 +1,1 @@
+"""The onboard service: the control loop, and the processes that it never waits for."""

@@ -1,0 +1,101 @@
+"""The operator's process's view of the control loop, and its orders to it."""
+
+import asyncio
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from common.rotations import quat, yaw_of
+from common.vectors import vec
+from flight.reference import Reference
+from flight.service.exchange import Sample
+from flight.service.messages import Channel, Report, Say
+from flight.supervisor import NO_EVENT, Event, Phase
+from planner.trajectory import StartState
+
+
+class Cockpit:
+    def __init__(self, channel: Channel) -> None:
+        self.channel = channel
+        self.sample = Sample.new(phase=Phase.PREFLIGHT, cause=NO_EVENT, pose_age=1e6)
+        self.report: Report  # the first comes before any sample
+        self.listeners: list[Callable[[Sample], None]] = []  # each is given every sample
+        self.batches = 0
+        self._news = asyncio.Event()
+        self._serial = 0
+        self._begins: float | None = None
+
+    @property
+    def now(self) -> float:
+        return float(self.sample.now)
+
+    @property
+    def phase(self) -> Phase:
+        return Phase(self.sample.phase)
+
+    @property
+    def cause(self) -> Event | None:
+        return None if self.sample.cause == NO_EVENT else Event(self.sample.cause)
+
+    @property
+    def pose(self) -> StartState:
+        """Where the next leg begins: where the vehicle stands, or where it is meant to hover."""
+        sample = self.sample
+        if self.phase == Phase.PREFLIGHT:
+            return StartState(vec(sample.p_WB.tolist()), yaw=yaw_of(quat(sample.q_WB)))
+        return StartState(vec(sample.wanted_p_WB.tolist()), yaw=float(sample.wanted_yaw))
+
+    def take_news(self) -> None:
+        while message := self.channel.receive():
+            match message:
+                case Say.SAMPLES, data:
+                    for self.sample in np.frombuffer(data, Sample.dtype):
+                        for listener in self.listeners:
+                            listener(self.sample)
+                    self.batches += 1
+                case Say.REPORT, report:
+                    self.report = report
+                case Say.OFFERED, begins:
+                    self._begins = begins
+        self._news.set()
+        self._news = asyncio.Event()
+
+    @contextmanager
+    def recording(self) -> Iterator[list[Sample]]:
+        samples = [self.sample]
+        self.listeners.append(keep := samples.append)
+        try:
+            yield samples
+        finally:
+            self.listeners.remove(keep)
+
+    async def until(self, condition: Callable[[], object]) -> None:
+        while not condition():
+            await self._news.wait()
+
+    async def pause(self, seconds: float, unless: Callable[[], object] = bool) -> None:
+        """Wait on the loop's clock, which may be a simulated one."""
+        end = self.now + seconds
+        await self.until(lambda: self.now >= end or unless())
+
+    async def offer(self, reference: Reference) -> float:
+        """Hand the tick a plan, and return when it will begin."""
+        self._serial += 1
+        reference.serial, self._begins = self._serial, None
+        self.order(Say.PLAN, np.asarray(reference).tobytes())
+        await self.until(lambda: self._begins is not None)
+        assert self._begins is not None
+        return self._begins
+
+    def order(self, say: Say, *values: Any) -> None:
+        self.channel.send(say, *values, wait=True)
+
+    def note(self, topic: str, data: dict[str, Any]) -> None:
+        self.order(Say.NOTE, topic, msgspec.json.encode(data))
+
+
+def words(name: Phase | Event | None) -> str:
+    return "" if name is None else name.name.lower()

@@ -1,0 +1,1 @@
+"""`flight timing`: the real service flying a simple model, with its planner flat out."""
