@@ -1,0 +1,70 @@
+"""`flight replay` and `flight report`. Each imports what it needs when it runs."""
+
+from pathlib import Path
+
+from common.cli import FAILED, JsonOption, print_json, say
+from common.errors import InputError
+
+
+def replay(log: Path, /, *, json: JsonOption = False) -> int:
+    """Rerun the tick on a flight's log, and check that it gives the commands that were sent.
+
+    Args:
+        log: An .mcap file that the service wrote.
+    """
+    from flight.log import reader
+    from flight.log import replay as replaying
+
+    flight = reader.read_log(log)
+    result = replaying.replay(flight)
+    if not flight.finished:
+        say("The log was cut off; replaying what there is.")
+    if not result.same_layout:
+        say(f"Osprey {flight.versions.get('osprey')} wrote other fields; missing ones are zero.")
+    if json:
+        missing = {"missing_ticks": flight.missing_ticks}
+        print_json({"reproduced": result.reproduced, **result._asdict(), **missing})
+    else:
+        largest = ", ".join(f"{name} {size:.2g}" for name, size in result.differences.items())
+        verdict = (
+            "reproduced" if result.reproduced else f"differ from {result.first_difference:.3f} s"
+        )
+        print(f"{result.ticks} commands {verdict}; largest differences: {largest}")
+    return 0 if result.reproduced else FAILED
+
+
+def report(
+    log: Path,
+    /,
+    *,
+    out: Path | None = None,
+    ulog: Path | None = None,
+    csv: Path | None = None,
+    json: JsonOption = False,
+) -> None:
+    """Draw a flight's log as one HTML page.
+
+    Args:
+        log: An .mcap file that the service wrote.
+        out: The page. By default it goes in the current folder, named after the log.
+        ulog: PX4's log of the same flight, to show on the same clock.
+        csv: Also write the grasp attempts to this file, one row each.
+    """
+    from flight.log.attempts import attempts, write_csv
+    from flight.log.reader import read_log
+    from flight.log.report import write_report
+    from flight.log.ulog import AlignedULog
+
+    flight, out = read_log(log), out or Path(f"{log.stem}.html")
+    taken = [path.resolve() for path in (log, ulog) if path]
+    for path in filter(None, (out, csv)):
+        if path.resolve() in taken or path.suffix in (".mcap", ".ulg"):
+            raise InputError(f"{path} would replace a log or the page; choose another name")
+        taken.append(path.resolve())
+    write_report(flight, out, AlignedULog(ulog, flight) if ulog else None)
+    rows = attempts(flight)
+    if csv:
+        write_csv(rows, csv)
+    say(f"Wrote {out}{f' and {csv}' if csv else ''}")
+    if json:
+        print_json({"report": str(out), "finished": flight.finished, "attempts": rows})

@@ -1,0 +1,185 @@
+"""The report on one logged flight."""
+
+import math
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from common.records import Array
+from flight.log.attempts import attempts
+from flight.log.drawing import scene
+from flight.log.mcap_file import LEVELS
+from flight.log.motion import Motion
+from flight.log.reader import Log
+from flight.log.ulog import AlignedULog
+from flight.report.flown import millimetres
+from flight.report.page import Figures, Plot, Section, Table, Verdict, write_page
+from flight.report.plots import BLUE, GREY, INK, ORANGE, RED, Line, Timeline, time_plot
+from flight.supervisor import Phase
+
+_MOST_POINTS = 8000  # in a plot: every tick of a 40 s flight
+_SCENE_EVERY = 2  # of those points
+_FOLLOWING = (Phase.TAKEOFF, Phase.HOVER, Phase.EXECUTE, Phase.HOLD, Phase.ABORT, Phase.LAND)
+_COLOURS = (BLUE, ORANGE, RED, INK)
+_RATES = {"roll": 1.0, "pitch": -1.0, "yaw": -1.0}  # and their signs in PX4's FRD axes
+
+
+def write_report(log: Log, path: Path, ulog: AlignedULog | None = None) -> None:
+    """Write one HTML file that needs no network."""
+    report = _Report(log, ulog)
+    write_page(path, log.path.name, list(report.sections()), report.verdict())
+
+
+class _Report:
+    def __init__(self, log: Log, ulog: AlignedULog | None) -> None:
+        self.log, self.ulog, self.start = log, ulog, log.ticks.t[0]
+        self.every = math.ceil(len(log.ticks.t) / _MOST_POINTS)
+        self.motion = Motion(log, slice(None, None, self.every))
+        self.attempts = attempts(log)
+        logged = self.motion.samples["phase"]
+        names = (log.name_of("Phase", phase).upper() for phase in logged.tolist())
+        phases = np.array([Phase.__members__.get(name, Phase.WAITING) for name in names])
+        marks = [("grasp", row["t"] - self.start) for row in self.attempts if "speed" in row]
+        self.timeline = Timeline(self.motion.t - self.start, phases, marks)
+        following = np.isin(phases, _FOLLOWING)[:, None]
+        self.wanted = np.where(following, self.motion.samples["wanted_p_WB"], np.nan)
+        self.error = millimetres(self.motion.p_WB - self.wanted)
+
+    def verdict(self) -> Verdict | None:
+        held = sum(row.get("outcome") == "held" for row in self.attempts)
+        if not self.log.finished:
+            return Verdict("The log was cut off", good=False)
+        return Verdict(f"Held {held} of {len(self.attempts)}", held > 0) if self.attempts else None
+
+    def sections(self) -> Iterator[Section]:
+        yield Section("Summary", [self._figures(), *self._attempts()])
+        located = np.flatnonzero(self.motion.samples["located"])[::_SCENE_EVERY]
+        if len(located) > 1 and "vehicle" in self.log.last("setup"):
+            motion = Motion(self.log, located * self.every)
+            drawn = scene(self.log, motion, self.wanted[located], self.timeline.marks)
+            yield Section("Flight, as estimated", [drawn])
+        yield Section("Events", [self._events()])
+        yield Section("Body", list(self._body()))
+        yield Section("Arm", list(self._arm()))
+        yield Section("Health", list(self._health()))
+        if self.ulog:
+            yield Section("PX4's log", list(self._px4(self.ulog)))
+        for title, table in (
+            ("Setup", self.log.last("setup") | {"versions": self.log.versions}),
+            ("PX4 parameters", self.log.last("px4_parameters")),
+        ):
+            yield Section(title, [Table(("Key", "Value"), list(_flattened(table)))])
+
+    def _figures(self) -> Figures:
+        began = datetime.fromtimestamp(self.log.origin + self.start, UTC)
+        figures = {
+            "Began": f"{began:%Y-%m-%d %H:%M:%S} UTC",
+            "Length": f"{self.log.ticks.t[-1] - self.start:.1f} s",
+            "Ticks not logged": str(self.log.missing_ticks),
+        }
+        if not np.isnan(self.error).all():
+            figures["Largest body error"] = f"{np.nanmax(self.error):.0f} mm"
+        return Figures(figures)
+
+    def _attempts(self) -> Iterator[Table]:
+        rows = []
+        for row in self.attempts:
+            cells = [str(row.get(key) or "") for key in ("attempt", "object", "method", "outcome")]
+            measured = ["", ""]
+            if "speed" in row:
+                offset = ", ".join(f"{1e3 * row[f'tool_offset_{axis}']:.1f}" for axis in "xyz")
+                measured = [f"{row['speed']:.2f} m/s", f"{offset} mm"]
+            rows.append(cells + measured)
+        if rows:
+            header = "Attempt", "Object", "Method", "Outcome", "Speed", "Tool from object: x, y, z"
+            yield Table(header, rows)
+
+    def _events(self) -> Table:
+        log, (t, _, samples), events = self.log, self.log.ticks, []
+        for row in [0, *np.flatnonzero(np.diff(samples["phase"])) + 1]:
+            cause = log.name_of("Event", samples["cause"][row]).replace("_", " ")
+            phase = log.name_of("Phase", samples["phase"][row])
+            events.append((t[row], "phase", f"{phase} ({cause})" if cause else phase))
+        levels = {number: name for name, number in LEVELS.items()}
+        events += [
+            (at, levels.get(m["level"], ""), m["message"]) for at, m in log.notes["messages"]
+        ]
+        said = self.ulog.messages if self.ulog else []
+        events += [(at, "PX4", text) for at, text in said if t[0] <= at <= t[-1]]
+        rows = [(f"{at - self.start:.3f} s", kind, text) for at, kind, text in sorted(events)]
+        return Table(("Time", "Kind", "What"), rows)
+
+    def _body(self) -> Iterator[Plot]:
+        samples = self.motion.samples
+        yield self._plot("Position", "m", *_pairs("xyz", self.motion.p_WB, self.wanted))
+        yield self._plot("Distance from the reference", "mm", Line("body", self.error))
+        yield self._plot("Speed", "m/s", Line("body", np.linalg.norm(samples["v_WB"], axis=1)))
+        yield self._plot("Thrust", "of full", Line("commanded", samples["command"]["thrust"]))
+        for axis, name in enumerate(_RATES):
+            gyro = Line("gyro", samples["inputs"]["gyro"][:, axis])
+            commanded = Line("commanded", samples["command"]["rates"][:, axis], GREY, dashed=True)
+            yield self._plot(f"{name.title()} rate", "rad/s", gyro, commanded)
+
+    def _arm(self) -> Iterator[Plot]:
+        names, samples = ("leg 1", "leg 2", "leg 3", "fingers"), self.motion.samples
+        measured, goals = (
+            np.degrees(np.column_stack([part["joints"], part["finger"]]))
+            for part in (samples["inputs"]["servos"], samples["command"])
+        )
+        yield self._plot("Joints", "degrees", *_pairs(names, measured, goals))
+        if arm := self.log.series.get("arm"):
+            efforts = [np.interp(self.motion.t, arm.t, e) for e in arm.records["effort"].T]
+            yield self._plot("Effort", "of the limit", *map(Line, names, efforts, _COLOURS))
+
+    def _health(self) -> Iterator[Plot]:
+        (t, _, logged), samples = self.log.ticks, self.motion.samples
+        age = self._peaks(t, np.where(logged["located"], logged["pose_age"], np.nan))
+        delay = Line("estimated delay", 1e3 * samples["mocap_delay"], ORANGE)
+        yield self._plot("Motion capture", "ms", Line("since a good pose", 1e3 * age), delay)
+        left = 100 * (1 - samples["inputs"]["autopilot"]["battery_used"])
+        yield self._plot("Battery", "%", Line("left", left))
+        yield self._plot("Thrust scale", "of nominal", Line("estimated", samples["thrust_scale"]))
+        if timing := self.log.series.get("timing"):
+            names = [name for name in timing.records.dtype.names or () if name.endswith("_us")]
+            peaks = [self._peaks(timing.t, timing.records[name]) for name in names]
+            yield self._plot("Timing", "µs", *map(Line, names, peaks, _COLOURS))
+
+    def _px4(self, ulog: AlignedULog) -> Iterator[Plot]:
+        t, sent = self.motion.t, self.motion.samples["command"]["rates"]
+        for axis, (name, sign) in enumerate(_RATES.items()):
+            yield self._plot(
+                f"{name.title()} rate in PX4",
+                "rad/s",
+                Line("measured", sign * ulog.at(t, "vehicle_angular_velocity", f"xyz[{axis}]")),
+                Line("received", sign * ulog.at(t, "vehicle_rates_setpoint", name), ORANGE),
+                Line("sent", sent[:, axis], GREY, dashed=True),
+            )
+        motors = [ulog.at(t, "actuator_motors", f"control[{motor}]") for motor in range(4)]
+        yield self._plot("Motors", "of full", *map(Line, "1234", motors, _COLOURS))
+        yield self._plot("Voltage", "V", Line("battery", ulog.at(t, "battery_status", "voltage_v")))
+
+    def _plot(self, title: str, unit: str, *lines: Line) -> Plot:
+        return time_plot(title, unit, self.timeline, lines)
+
+    def _peaks(self, t: Array, values: Array) -> Array:
+        """Return the largest value at each plotted time, so that thinning hides no spike."""
+        peaks = np.full(len(self.motion.t), np.nan)
+        np.fmax.at(peaks, np.searchsorted(self.motion.t[1:], t, side="right"), values)
+        return peaks
+
+
+def _pairs(names: Any, measured: Array, wanted: Array) -> Iterator[Line]:
+    for name, values, goals, colour in zip(names, measured.T, wanted.T, _COLOURS, strict=False):
+        yield Line(name, values, colour)
+        yield Line(f"{name} wanted", goals, colour, dashed=True)
+
+
+def _flattened(table: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
+    for key, value in table.items():
+        if isinstance(value, dict):
+            yield from _flattened(value, f"{prefix}{key}.")
+        else:
+            yield prefix + key, str(value)

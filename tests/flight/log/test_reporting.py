@@ -1,0 +1,74 @@
+import csv
+import json
+import struct
+
+import numpy as np
+import pytest
+
+from common.cli import run
+from flight.cli import app
+from flight.log.reader import read_log
+from flight.log.ulog import AlignedULog
+
+
+def write_ulog(path, seconds, pitch_rates):
+    def message(kind, body):
+        return struct.pack("<Hc", len(body), kind) + body
+
+    stamps = [round(1e6 * t) for t in seconds]
+    data = b"ULog\x01\x12\x35\x01" + struct.pack("<Q", stamps[0])
+    data += message(b"F", b"vehicle_angular_velocity:uint64_t timestamp;float[3] xyz;")
+    data += message(b"A", b"\0\0\0vehicle_angular_velocity")
+    data += message(b"L", b"4" + struct.pack("<Q", stamps[5]) + b"Low battery")
+    for stamp, rate in zip(stamps, pitch_rates, strict=True):
+        data += message(b"D", struct.pack("<HQ3f", 0, stamp, 0, rate, 0))
+    path.write_bytes(data)
+    return path
+
+
+def test_replay_says_that_the_commands_are_reproduced(flown, capsys):
+    assert run(app, ["replay", str(flown), "--json"]) == 0
+    assert json.loads(capsys.readouterr().out)["reproduced"]
+
+
+def test_the_report_draws_the_flight_and_exports_its_attempts(flown, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert run(app, ["report", str(flown), "--csv", "attempts.csv"]) == 0
+    page = (tmp_path / "flight.html").read_text()
+    for text in ("Held 1 of 1", "COM_OF_LOSS_T", "off we go &lt;script&gt;", 'class="player"'):
+        assert text in page
+    (row,) = csv.DictReader((tmp_path / "attempts.csv").read_text().splitlines())
+    assert (row["object"], row["outcome"]) == ("'=can", "held")
+    assert 0 < np.linalg.norm([float(row[f"tool_offset_{axis}"]) for axis in "xyz"]) < 0.03
+
+
+def test_a_log_that_was_cut_off_is_drawn_and_says_so(flown, tmp_path):
+    (cut := tmp_path / "cut.mcap").write_bytes(flown.read_bytes()[:-100])
+    assert run(app, ["report", str(cut), "--out", str(page := tmp_path / "cut.html")]) == 0
+    assert "The log was cut off" in page.read_text()
+
+
+def test_px4s_log_is_put_on_the_ticks_clock(flown, tmp_path):
+    log, seconds = read_log(flown), np.arange(100.5, 102, 0.01)  # PX4's clock is 100 s ahead
+    ulog = write_ulog(tmp_path / "px4.ulg", seconds, seconds - 100)
+    rates = AlignedULog(ulog, log).at(np.array([0.2, 1.234]), "vehicle_angular_velocity", "xyz[1]")
+    assert rates == pytest.approx([np.nan, 1.234], nan_ok=True)
+    page = tmp_path / "page.html"
+    assert run(app, ["report", str(flown), "--ulog", str(ulog), "--out", str(page)]) == 0
+    assert "<td>0.550 s</td><td>PX4</td><td>Low battery</td>" in page.read_text()
+
+
+def test_bad_files_get_one_line_and_no_log_is_overwritten(flown, tmp_path, capsys, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    other = write_ulog(tmp_path / "other.ulg", np.arange(500, 510), np.zeros(10))
+    for arguments, cause in (
+        ([flown, "--ulog", other], "does not overlap"),
+        ([flown, "--ulog", flown], "not a ULog"),
+        ([flown, "--out", flown], "would replace a log"),
+        ([other], "not a flight log"),
+        (["none.mcap"], "No such file"),
+    ):
+        assert run(app, ["report", *map(str, arguments)]) == 2
+        (line,) = capsys.readouterr().err.splitlines()
+        assert cause in line
+    assert read_log(flown).finished
