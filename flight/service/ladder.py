@@ -46,7 +46,7 @@ async def rate_step(sortie: Sortie, mission: Mission) -> None:
     wrong = []
     for axis, name in enumerate(("roll", "pitch")):
         rates = tuple(_STEP_RATE * (axis == other) for other in range(3))
-        leg = await sortie.plan("rate_step", cockpit.pose, rates)
+        leg = await sortie.crew.route("rate_step", cockpit.pose, rates)
         with cockpit.recording() as samples:
             await sortie.fly(leg, f"stepping the {name} rate", "execute")
         rise = _rise_time(as_table(samples), float(leg.reference.begins), axis)
@@ -76,7 +76,7 @@ async def empty_grasp(sortie: Sortie, mission: Mission, speed_scale: float = 0.5
     )
     await prepare(sortie, mission, speed_scale, None)
     await sortie.go_to_start()
-    leg = await sortie.plan("manoeuvre", sortie.cockpit.pose, None, speed_scale)
+    leg = await sortie.crew.route("manoeuvre", sortie.cockpit.pose, None, speed_scale)
     with sortie.cockpit.recording() as samples:
         outcome = await fly_manoeuvre(sortie, leg, mission)
     if outcome == "held":
@@ -95,7 +95,7 @@ def as_table(samples: list[Sample]) -> Array:
 
 async def _go_up(sortie: Sortie, mission: Mission) -> None:
     sortie.enter(replace(mission, steps=()))
-    await sortie.plan("landing", await sortie.rehearse_way_to_start())
+    await sortie.crew.route("landing", await sortie.rehearse_way_to_start())
     await sortie.go_to_start()
 
 

@@ -16,7 +16,7 @@ async def run_mission(
     for attempt in range(1, crew.config.retries + 2):
         await sortie.go_to_start()
         scene = crew.scene()
-        leg = await sortie.plan("manoeuvre", cockpit.pose, method, speed_scale)
+        leg = await sortie.crew.route("manoeuvre", cockpit.pose, method, speed_scale)
         sortie.results["attempts"] = attempt
         outcome = await fly_manoeuvre(sortie, leg, scene.mission)
         for step, event in zip(mission.steps, leg.trajectory.events, strict=True):
@@ -45,8 +45,8 @@ async def prepare(sortie: Sortie, mission: Mission, speed_scale: float, method: 
     """Check the vehicle, and plan the whole flight once, so that a hopeless one never starts."""
     sortie.enter(mission)
     at_start = await sortie.rehearse_way_to_start()
-    await sortie.plan(
-        "landing", (await sortie.plan("manoeuvre", at_start, method, speed_scale)).end
+    await sortie.crew.route(
+        "landing", (await sortie.crew.route("manoeuvre", at_start, method, speed_scale)).end
     )
 
 

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from common.errors import InputError
 from common.rotations import yaw_of
 from common.vehicle import Vehicle
-from flight.reference import Purpose
+from flight.reference import Purpose, Reference
 from flight.routes import Leg, Scene
 from flight.service.cockpit import Cockpit, words
 from flight.service.config import ServiceConfig
@@ -63,6 +63,11 @@ class Crew:
         steps = () if carrying else self.mission.steps
         return Scene(replace(self.mission, objects=tuple(objects), steps=steps), carrying)
 
+    async def route(self, name: str, *arguments: Any) -> Leg:
+        """Have the Router plan a leg in the room as it is now."""
+        reference, trajectory = await self.planner.call(name, self.scene(), *arguments)
+        return Leg(Reference.table([reference])[0], trajectory)  # unpickled, it ignores writes
+
     async def begin(self, leg: Leg, offered: Callable[[], None] = lambda: None) -> bool:
         """Offer a leg to the tick. Return whether it was taken up."""
         cockpit, reference, trajectory = self.cockpit, leg.reference, leg.trajectory
@@ -98,7 +103,7 @@ class Crew:
 
     async def start_landing(self) -> bool:
         try:
-            leg = await self.planner.call("landing", self.scene(), self.cockpit.pose)
+            leg = await self.route("landing", self.cockpit.pose)
         except (Refused, InputError) as error:
             self.cockpit.order(Say.TEXT, f"cannot plan a landing: {error}", "error")
             return False
@@ -133,21 +138,20 @@ class Sortie:
             raise Interrupted("the gripper is full; land first")
         self.crew.mission, self.crew.objects_since = mission, self.cockpit.now - _SEEN_LATELY
 
-    async def plan(self, name: str, *arguments: Any) -> Leg:
-        return await self.crew.planner.call(name, self.crew.scene(), *arguments)
-
     async def rehearse_way_to_start(self) -> StartState:
         pose = self.cockpit.pose
         if self.cockpit.phase == Phase.PREFLIGHT:
-            pose = (await self.plan("take_off", pose)).end
-        return (await self.plan("transit", pose, self.crew.scene().mission.start)).end
+            pose = (await self.crew.route("take_off", pose)).end
+        return (await self.crew.route("transit", pose, self.crew.scene().mission.start)).end
 
     async def go_to_start(self) -> None:
         cockpit, start = self.cockpit, self.crew.scene().mission.start
         if cockpit.phase == Phase.PREFLIGHT:
-            await self.fly(await self.plan("take_off", cockpit.pose), "taking off", "takeoff")
+            await self.fly(await self.crew.route("take_off", cockpit.pose), "taking off", "takeoff")
         await cockpit.until(lambda: cockpit.sample.time_left <= 0.0 or cockpit.phase != Phase.HOLD)
-        await self.fly(await self.plan("transit", cockpit.pose, start), "going to start", "transit")
+        await self.fly(
+            await self.crew.route("transit", cockpit.pose, start), "going to start", "transit"
+        )
         self.say("hovering at start", "at_start")
         await self.hover(SETTLING_TIME)
 

@@ -41,7 +41,7 @@ async def be_timed(sortie: Sortie, seconds: float) -> None:
     try:
         while not planning.done():
             for goal in (_TO_AND_FRO.goal, _TO_AND_FRO.start):
-                await sortie.fly(await sortie.plan("transit", cockpit.pose, goal), "", "timing")
+                await sortie.fly(await crew.route("transit", cockpit.pose, goal), "", "timing")
     finally:
         ends = cockpit.now
         await planning
