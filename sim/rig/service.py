@@ -16,7 +16,7 @@ import msgspec
 from msgspec.structs import replace
 
 from flight.client import Message
-from flight.service.config import ServiceConfig
+from flight.service.config import ServiceConfig, config_toml
 from sim.rig.autopilot import RigError
 
 _PATIENCE = 300.0  # s for it to start or to plan; the first time, it compiles
@@ -68,7 +68,7 @@ class ServiceProcess:
             stepped_clock=str(clock) if stepped else "",
             realtime=not stepped,
         )
-        (folder / "flight.toml").write_text(_toml(config), encoding="utf-8")
+        (folder / "flight.toml").write_text(config_toml(config), encoding="utf-8")
         self._stepped = stepped
         self._clock: socket.socket | None = None
         self._herald = socket.socket(
@@ -77,10 +77,9 @@ class ServiceProcess:
         self._herald.bind(str(clock if stepped else notify))
         if stepped:
             self._herald.listen()
-        launch = "import sys, flight.cli; sys.exit(flight.cli.main())"
         with self._console.open("w") as console:
             self._process = subprocess.Popen(
-                [sys.executable, "-c", launch, "serve", folder / "flight.toml"],
+                [sys.executable, "-m", "flight", "serve", folder / "flight.toml"],
                 env=os.environ | {"NOTIFY_SOCKET": "" if stepped else str(notify)},
                 stdin=subprocess.DEVNULL,
                 stdout=console,
@@ -144,15 +143,3 @@ class ServiceProcess:
         with suppress(ProcessLookupError):
             os.killpg(self._process.pid, signal.SIGKILL)
         self._process.wait()
-
-
-def _toml(config: ServiceConfig) -> str:
-    def line(key: str, value: Any) -> str:
-        return f"{key} = {json.dumps(value, ensure_ascii=False)}\n"
-
-    return "".join(
-        "".join(line(f"{key}.{inner}", item) for inner, item in value.items())
-        if isinstance(value, dict)
-        else line(key, value)
-        for key, value in msgspec.to_builtins(config).items()
-    )
