@@ -5,6 +5,8 @@ import struct
 from collections.abc import Iterable
 from typing import Annotated
 
+import numpy as np
+
 from arm import registers as reg
 from arm.bus import Bus
 from arm.grip import Grip, GripDetector
@@ -38,6 +40,9 @@ class ArmStatus(Record):
     grip: int
 
 
+_STATUS_FIELDS = struct.Struct("18d3q")  # the same, for writing them all at once
+
+
 class Servos:
     def __init__(
         self, settings: ServoSettings, calibration: ArmCalibration, vehicle: Vehicle
@@ -47,8 +52,8 @@ class Servos:
         self._zeros, self._slopes = calibration.zero, calibration.slopes
         self._index_of = {servo_id: index for index, servo_id in enumerate(settings.ids)}
         self._detector = GripDetector(vehicle.gripper)
-        self._row = ArmStatus.table(1)
-        self.status = self._row[0]
+        table = ArmStatus.table(1)
+        self.status, self._status_bytes = table[0], np.asarray(table).view(np.uint8).data
         self.status.silent = 0b1111
 
         self._goals, self._errors, self._answered = [0] * 4, [0] * 4, [0] * 4
@@ -129,12 +134,13 @@ class Servos:
         if self._cycle - min(self._answered) >= _MISSES or now - min(self._heard) > _SILENCE:
             silent = sum((now - heard > _SILENCE) << i for i, heard in enumerate(self._heard))
             self._ask_the_missing_last()
-        self._row[0] = (
-            self._angles[:GRIPPER],
-            self._angles[GRIPPER],
-            self._efforts,
-            self._heard,
-            self._errors,
+        _STATUS_FIELDS.pack_into(
+            self._status_bytes,
+            0,
+            *self._angles,
+            *self._efforts,
+            *self._heard,
+            *self._errors,
             0.1 * min(self._decivolts),
             max(self._degrees),
             silent,

@@ -59,12 +59,12 @@ def _vehicle(vehicle: dict[str, Any], motion: Motion) -> Iterator[Body]:
 
     platform = (arm["platform_radius"], arm["platform_radius"], _THIN)
     yield Body([Solid("cylinder", platform, _FRAME)], in_world(motion.e), attitude)
-    spread = np.nan_to_num(motion.samples["inputs"]["servos"]["finger"])[:, None]
+    spread = motion.angles[:, 3:]
     for leg in range(3):
         outward = _level(arm["leg_deg"][leg])
         rim, shoulder = arm["platform_radius"] * outward, in_world(arm["base_radius"] * outward)
         bent = in_world(
-            rim + np.array([elbow(motion.delta, leg, a) for a in motion.joints[:, leg]])
+            rim + np.array([elbow(motion.delta, leg, a) for a in motion.angles[:, leg]])
         )
         yield _strut(shoulder, bent, _THIN, _FRAME)
         yield _strut(bent, in_world(motion.e + rim), _THIN / 2, _ARM)

@@ -28,6 +28,11 @@ class Motion:
         self.R_WB = Rotation.from_quat(
             np.where(located, samples["q_WB"], IDENTITY), scalar_first=True
         )
-        self.joints = np.nan_to_num(samples["inputs"]["servos"]["joints"])
-        self.e = np.array([platform_position(self.delta, vec(joints)) for joints in self.joints])
+        arm = log.series["arm"]
+        angles = np.column_stack([arm.records["joints"], arm.records["finger"]])
+        self.angles, self.efforts = (
+            np.column_stack([np.interp(self.t, arm.t, servo) for servo in readings.T])
+            for readings in (angles, arm.records["effort"])
+        )
+        self.e = np.array([platform_position(self.delta, vec(joints)) for joints in self.angles])
         self.tool = self.p_WB + self.R_WB.apply(self.e - self.tool_drop * np.array(UP))

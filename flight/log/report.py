@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from arm.settings import SERVO_NAMES
 from common.records import Array
 from flight.log.attempts import attempts
 from flight.log.drawing import scene
@@ -124,15 +125,14 @@ class _Report:
             yield self._plot(f"{name.title()} rate", "rad/s", gyro, commanded)
 
     def _arm(self) -> Iterator[Plot]:
-        names, samples = ("leg 1", "leg 2", "leg 3", "fingers"), self.motion.samples
-        measured, goals = (
-            np.degrees(np.column_stack([part["joints"], part["finger"]]))
-            for part in (samples["inputs"]["servos"], samples["command"])
+        motion, sent = self.motion, self.motion.samples["command"]
+        goals = np.degrees(np.column_stack([sent["joints"], sent["finger"]]))
+        yield self._plot(
+            "Joints", "degrees", *_pairs(SERVO_NAMES, np.degrees(motion.angles), goals)
         )
-        yield self._plot("Joints", "degrees", *_pairs(names, measured, goals))
-        if arm := self.log.series.get("arm"):
-            efforts = [np.interp(self.motion.t, arm.t, e) for e in arm.records["effort"].T]
-            yield self._plot("Effort", "of the limit", *map(Line, names, efforts, _COLOURS))
+        yield self._plot(
+            "Effort", "of the limit", *map(Line, SERVO_NAMES, motion.efforts.T, _COLOURS)
+        )
 
     def _health(self) -> Iterator[Plot]:
         (t, _, logged), samples = self.log.ticks, self.motion.samples

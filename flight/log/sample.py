@@ -31,9 +31,17 @@ class Sample(Record):
 
 @kernel
 def take_sample(
-    state: State, inputs: Inputs, plan: Reference, command: Command, out: Table[Sample]
+    states: Table[State],
+    received: Table[Inputs],
+    plans: Table[Reference],
+    commands: Table[Command],
+    out: Table[Sample],
 ) -> tuple[float, int]:
-    """Write `out[0]`. Return the time and the plan's serial, which Python is slow to look up."""
+    """Write `out[0]`. Return the time and the plan's serial, which Python is slow to look up.
+
+    Each table has one row: Python passes that in a tenth of the time of a bare record.
+    """
+    state, inputs, plan, command = states[0], received[0], plans[0], commands[0]
     sample, estimate = out[0], state.estimate
     sample.inputs, sample.command = inputs, command
     sample.phase, sample.cause, sample.serial = state.phase, state.cause, state.reference.serial

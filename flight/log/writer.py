@@ -6,10 +6,12 @@ import select
 import subprocess
 import sys
 from contextlib import suppress
+from operator import is_not
 from pathlib import Path
 from typing import Any, Literal
 
 import msgspec
+import numpy as np
 
 from common.records import Record
 from flight.log.layout import layout_of
@@ -41,7 +43,9 @@ class FlightLog:
         self._ticks, self._serial = 0, -1
         self._declared: set[str] = set()
         self._sample = Sample.table(1)
-        take_sample(State.new(), Inputs.new(), Reference.new(), Command.new(), self._sample)
+        self._sample_bytes = np.asarray(self._sample).view(np.uint8).data
+        self._watch(State.new(), Inputs.new(), Reference.new(), Command.new())
+        take_sample(*self._tables)
         theirs, self._pipe = os.pipe()
         self._replies, their_replies = os.pipe()
         with suppress(PermissionError):
@@ -100,7 +104,9 @@ class FlightLog:
             self.dropped, self._in_step = self.dropped + 1, False
             self._flush()
             return
-        now, serial = take_sample(state, inputs, plan, command, self._sample)
+        if any(map(is_not, self._records, (state, inputs, plan, command))):
+            self._watch(state, inputs, plan, command)
+        now, serial = take_sample(*self._tables)
         if self._ticks == 1:
             self._queue(Kind.NOTE, "names", now, _NAMES)
         if serial != self._serial or not self._in_step:
@@ -109,7 +115,7 @@ class FlightLog:
             self._queue(Kind.RECORD, "parameters", now, _bytes(parameters))
             self._queue(Kind.RECORD, "state", now, _bytes(state))
         self._serial, self._in_step = serial, True
-        self._send(Kind.RECORD, "tick", now, _bytes(self._sample))
+        self._send(Kind.RECORD, "tick", now, self._sample_bytes.tobytes())
 
     def record(self, topic: str, now: float, record: Record) -> None:
         if topic not in self._declared:
@@ -135,6 +141,12 @@ class FlightLog:
         with suppress(subprocess.TimeoutExpired):  # a stuck disk: it finishes by itself, or never
             self._process.wait(_CLOSING_TIME)
         os.close(self._replies)
+
+    def _watch(self, *records: Any) -> None:
+        """Keep views of the records, as the loop passes the same ones each tick."""
+        self._records = records
+        views = (np.frombuffer(record.data, record.dtype) for record in records)
+        self._tables: tuple[Any, ...] = (*views, self._sample)
 
     def _declare(self, topic: str, kind: Record | type[Record]) -> None:
         self._declared.add(topic)

@@ -4,6 +4,7 @@ import msgspec
 import numpy as np
 import pytest
 
+from arm.servos import ArmStatus
 from flight.log.writer import FlightLog
 from planner.mission import load_mission
 from planner.planning import Planner
@@ -25,14 +26,13 @@ class Pilot:
 
     def fly(self, log, ticks):
         episode = self.session.episode
+        records = episode.parameters, episode.state, episode.inputs, episode.plan, episode.command
         for _ in range(ticks):
             self.ticks += 1
             self.session.run(self.ticks)
-            episode.inputs.servos.joints[:] = episode.plant.joints
-            episode.inputs.servos.finger = np.mean(episode.plant.fingers)
-            log.tick(
-                episode.parameters, episode.state, episode.inputs, episode.plan, episode.command
-            )
+            arm = ArmStatus.new(joints=episode.plant.joints, finger=np.mean(episode.plant.fingers))
+            log.record("arm", episode.inputs.now, arm)
+            log.tick(*records)
 
 
 @pytest.fixture(scope="session")
