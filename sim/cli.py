@@ -106,7 +106,7 @@ def evaluate_command(
 def rig(
     mission: Path = EXAMPLE_MISSION,
     *,
-    fault: str | None = None,
+    fault: list[str] | None = None,
     fault_at: float | None = None,
     stepped: bool = False,
     px4: Path | None = None,
@@ -127,7 +127,7 @@ def rig(
     mission
         A mission file; by default the example grasp.
     fault
-        A fault to inject, such as mocap-loss; docs/failsafes.md lists them.
+        A fault to inject, such as mocap-loss; docs/failsafes.md lists them. May be repeated.
     fault_at
         Seconds into the mission's trajectory at which it strikes, in place of the hover at start.
     stepped
@@ -154,7 +154,7 @@ def rig(
         supports(loaded)
     setup = Setup(vehicle, stepped, px4, hitl, mocap=mocap, logs=logs)
     try:
-        verdict = fly_rig(loaded, setup.with_servos(servos), fault, fault_at, say)
+        verdict = fly_rig(loaded, setup.with_servos(servos), fault or (), fault_at, say)
     except RigError as error:
         say(f"error: {error}")
         return FAILED

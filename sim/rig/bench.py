@@ -99,7 +99,7 @@ class Bench:
             simulated=True,
         )
         self.service = ServiceProcess(config, folder, setup.stepped)
-        stack.callback(lambda: self.service.close(landed=not self.wire.autopilot.armed))
+        stack.callback(lambda: self.service.close(landed=not self.wire.armed))
         with ExitStack() as starting:
             if isinstance(self.servos, EmulatedServos):
                 starting.enter_context(self.servos.running(follow=False))
@@ -121,7 +121,7 @@ class Bench:
         wire.from_autopilot(now, autopilot.sense(now, world, *readings))
         self.service.step(now)
         # Without setpoints the service may be gone, and with it the one that asks for heartbeats.
-        curious = now - wire.last_setpoint > 10 * TICK_PERIOD and wire.autopilot.armed
+        curious = now - wire.last_setpoint > 10 * TICK_PERIOD and wire.armed
         autopilot.receive(now, world, wire.from_service(now) + self.radio.transmit(now, curious))
         self.servos.sense(*world.arm())
         if isinstance(self.servos, EmulatedServos):

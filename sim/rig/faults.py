@@ -36,6 +36,7 @@ class Moment(Enum):
 
 
 class Fault(NamedTuple):
+    name: str
     moment: Moment
     script: Callable[[Bench], Script | None]
     needs: str  # "radio", "servos" or "object", if it cannot do without the simulated one
@@ -52,7 +53,8 @@ def find_fault(name: str) -> Fault:
 
 def _fault(moment: Moment, needs: str = "") -> Callable[[Callable[[Bench], Script | None]], None]:
     def register(script: Callable[[Bench], Script | None]) -> None:
-        FAULTS[script.__name__.replace("_", "-")] = Fault(moment, script, needs)
+        name = script.__name__.replace("_", "-")
+        FAULTS[name] = Fault(name, moment, script, needs)
 
     return register
 
@@ -64,7 +66,15 @@ def _alter(lane: Lane, kind: Kind, change: Callable[[Any], Any]) -> None:
         message = change(frame.message) if frame.kind is kind else frame.message
         return message and frame._replace(message=message)
 
-    lane.rewrite = rewrite
+    lane.rewrites.append(rewrite)
+
+
+def _lasting(seconds: float, hook: Any, *lists: list[Any]) -> Script:
+    for hooks in lists:
+        hooks.append(hook)
+    yield seconds
+    for hooks in lists:
+        hooks.remove(hook)
 
 
 def _until(condition: Callable[[], object]) -> Script:
@@ -123,9 +133,7 @@ def link_garbage(bench: Bench) -> Script:
             garbled[noise.randrange(len(garbled))] ^= 1 << noise.randrange(8)
         return bytes(garbled)
 
-    bench.wire.to_autopilot.garble = bench.wire.to_service.garble = garble
-    yield 2.0
-    bench.wire.to_autopilot.garble = bench.wire.to_service.garble = None
+    return _lasting(2.0, garble, bench.wire.to_autopilot.garbles, bench.wire.to_service.garbles)
 
 
 @_fault(Moment.POWER_ON)
@@ -151,9 +159,7 @@ def clock_jump(bench: Bench) -> Script:
             message = message._replace(time_usec=message.time_usec + 10**9)
         return frame._replace(message=message)
 
-    bench.wire.to_service.rewrite = ahead
-    yield 2.0
-    bench.wire.to_service.rewrite = None
+    return _lasting(2.0, ahead, bench.wire.to_service.rewrites)
 
 
 def _flip_mask(bench: Bench, bit: int) -> Script:
@@ -167,9 +173,7 @@ def _flip_mask(bench: Bench, bit: int) -> Script:
                 return data + kind.pack(wrong, system, component, 0)[:-2] + sound[-2:]
         return data
 
-    bench.wire.to_autopilot.garble = flip
-    yield 2.0
-    bench.wire.to_autopilot.garble = None
+    return _lasting(2.0, flip, bench.wire.to_autopilot.garbles)
 
 
 @_fault(Moment.IN_FLIGHT)
@@ -202,10 +206,13 @@ def mode_ignored(bench: Bench) -> None:
 
 @_fault(Moment.POWER_ON)
 def offboard_refused(bench: Bench) -> Script:
-    _alter(bench.wire.to_autopilot, messages.SET_ATTITUDE_TARGET, lambda _: None)
+    def lose_setpoints(frame: Frame) -> Frame | None:
+        return None if frame.kind is messages.SET_ATTITUDE_TARGET else frame
+
+    bench.wire.to_autopilot.rewrites.append(lose_setpoints)
     yield from _until(lambda: math.isfinite(bench.wire.last_setpoint))
     yield 1.0
-    bench.wire.to_autopilot.rewrite = None
+    bench.wire.to_autopilot.rewrites.remove(lose_setpoints)
 
 
 @_fault(Moment.POWER_ON)
@@ -217,7 +224,7 @@ def pose_as_mocap(bench: Bench) -> None:
         q = from_euler(pose.roll, pose.pitch, pose.yaw)
         return frame._replace(kind=kind, message=kind.new(pose.usec, *q, pose.x, pose.y, pose.z))
 
-    bench.wire.to_autopilot.rewrite = rewrite
+    bench.wire.to_autopilot.rewrites.append(rewrite)
 
 
 def _turn_poses(bench: Bench, turn: Callable[[Any], Any]) -> None:
@@ -279,13 +286,13 @@ def pilot_takeover(bench: Bench) -> Script:
     bench.radio.sticks[ROLL_CHANNEL] = 0.0
     yield 2.0
     bench.radio.sticks[THROTTLE_CHANNEL] = -0.9
-    yield from _until(lambda: not bench.wire.autopilot.armed)
+    yield from _until(lambda: not bench.wire.armed)
     bench.radio.sticks[THROTTLE_CHANNEL] = 0.0
 
 
 @_fault(Moment.POWER_ON, "radio")
 def kill_switch(bench: Bench) -> Script:
-    yield from _until(lambda: bench.wire.autopilot.armed)
+    yield from _until(lambda: bench.wire.armed)
     bench.radio.sticks[KILL_CHANNEL] = 1.0
     yield 1.0
     bench.radio.sticks[KILL_CHANNEL] = -1.0  # soon enough for PX4 to restart the motors

@@ -1,7 +1,7 @@
 """One flight on the rig: check, run the mission, strike with a fault, and judge what follows."""
 
 import math
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -24,12 +24,12 @@ _STATUS_PERIOD = 0.25  # s; every other tick while a response is awaited
 def fly_rig(
     mission: Mission,
     setup: Setup,
-    fault: str | None = None,
+    faults: Sequence[str] = (),
     fault_at: float | None = None,
     say: Callable[[str], None] = lambda _: None,
 ) -> Verdict:
     """`fault_at` counts from the beginning of the mission's own trajectory."""
-    chosen = find_fault(fault) if fault is not None else None
+    chosen = [find_fault(name) for name in dict.fromkeys(faults)]
     _check_choices(mission, setup, chosen, fault_at)
     with ExitStack() as stack:
         folder = Path(stack.enter_context(TemporaryDirectory(prefix="osprey-rig-")))
@@ -37,22 +37,22 @@ def fly_rig(
         return _Flight(Bench(mission, setup, folder, stack), chosen, fault_at, say).fly()
 
 
-def _check_choices(mission: Mission, setup: Setup, fault: Fault | None, at: float | None) -> None:
-    needs = fault.needs if fault else ""
+def _check_choices(mission: Mission, setup: Setup, faults: list[Fault], at: float | None) -> None:
+    needs = {fault.needs for fault in faults}
     problems = {
         "--px4 and --hitl are two autopilots; choose one": setup.px4 and setup.hitl,
         "real hardware runs in real time; drop --stepped": (
             setup.stepped and (setup.hitl or setup.servos)
         ),
         "--fault-at needs a --fault that strikes in flight; docs/failsafes.md lists them": (
-            at is not None and not (fault and fault.moment == Moment.IN_FLIGHT)
+            at is not None and all(fault.moment != Moment.IN_FLIGHT for fault in faults)
         ),
         f"--fault-at is {at}; expected seconds from 0 up": not 0 <= (at or 0) < math.inf,
         "with --hitl the transmitter is yours; cause this fault by hand": (
-            needs == "radio" and setup.hitl
+            "radio" in needs and setup.hitl
         ),
-        "this fault needs the emulated servos; drop --servos": needs == "servos" and setup.servos,
-        "this fault needs a grasp; add one to the mission": needs == "object" and not mission.steps,
+        "this fault needs the emulated servos; drop --servos": "servos" in needs and setup.servos,
+        "this fault needs a grasp; add one to the mission": "object" in needs and not mission.steps,
     }
     if problem := next((text for text, holds in problems.items() if holds), None):
         raise InputError(problem)
@@ -60,9 +60,9 @@ def _check_choices(mission: Mission, setup: Setup, fault: Fault | None, at: floa
 
 class _Flight:
     def __init__(
-        self, bench: Bench, fault: Fault | None, fault_at: float | None, say: Callable[[str], None]
+        self, bench: Bench, faults: list[Fault], fault_at: float | None, say: Callable[[str], None]
     ) -> None:
-        self._bench, self._fault, self._fault_at = bench, fault, fault_at
+        self._bench, self._faults, self._fault_at = bench, faults, fault_at
         self._referee = Referee(bench, say)
         self._scripts: dict[Script, float] = {}  # and when each goes on
 
@@ -90,7 +90,7 @@ class _Flight:
         mission = bench.world.mission
         job = bench.service.ask("run", mission=mission, speed_scale=1.0, method=None)
         deadline = bench.now + _LONGEST_FLIGHT * max(len(mission.steps), 1)
-        while bench.now < deadline and (bench.wire.autopilot.armed or not job.over):
+        while bench.now < deadline and (bench.wire.armed or not job.over):
             for reply in job.replies():
                 self._follow(reply)
             if bench.world.contacts.crash:
@@ -112,15 +112,14 @@ class _Flight:
             self._strike_at(Moment.LANDING)
 
     def _strike_at(self, moment: Moment, when: float = -math.inf) -> bool:
-        if (fault := self._fault) is None or fault.moment != moment:
-            return False
+        due = [fault for fault in self._faults if fault.moment == moment]
+        self._faults = [fault for fault in self._faults if fault not in due]
+        self._scripts.update((self._strike(fault), when) for fault in due)
+        return bool(due)
 
-        def strike() -> Script:
-            self._referee.struck(moment == Moment.IN_FLIGHT)
-            yield from fault.script(self._bench) or ()
-
-        self._fault, self._scripts[strike()] = None, when
-        return True
+    def _strike(self, fault: Fault) -> Script:
+        self._referee.struck(fault.name, fault.moment == Moment.IN_FLIGHT)
+        yield from fault.script(self._bench) or ()
 
     def _await_checks(self) -> Script:
         """If they never pass the mission is still asked for, and the service has to refuse it."""

@@ -79,7 +79,7 @@ class ServiceProcess:
             self._herald.listen()
         with self._console.open("w") as console:
             self._process = subprocess.Popen(
-                [sys.executable, "-m", "flight", "serve", folder / "flight.toml"],
+                [sys.executable, "-P", "-m", "flight", "serve", folder / "flight.toml"],
                 env=os.environ | {"NOTIFY_SOCKET": "" if stepped else str(notify)},
                 stdin=subprocess.DEVNULL,
                 stdout=console,

@@ -80,9 +80,9 @@ class Referee:
         since = self._bench.now - self._struck_at
         return 0 <= since < _RESPONSE_WINDOW and self._responded_at == math.inf
 
-    def struck(self, in_flight: bool) -> None:
-        self._say("the fault strikes")
-        if in_flight:
+    def struck(self, name: str, in_flight: bool) -> None:
+        self._say(f"{name} strikes")
+        if in_flight and self._struck_at == math.inf:
             self._struck_at = self._bench.now
             self._strike_height = self._top = float(self._bench.world.plant.p_WB[2])
 
@@ -103,14 +103,14 @@ class Referee:
                 self._respond()
 
     def watch(self) -> None:
-        world, autopilot = self._bench.world, self._bench.wire.autopilot
+        world, wire = self._bench.world, self._bench.wire
         p_WB, room = world.state()[0], world.mission.room
         self._top = max(self._top, p_WB[2])
         for at, low, high in zip(p_WB, room.min, room.max, strict=True):
             self._strayed = max(self._strayed, low - at, at - high)
-        if autopilot.armed and self._modes[-1:] != [mode := Mode(autopilot.mode).name.lower()]:
+        if wire.armed and self._modes[-1:] != [mode := wire.mode.name.lower()]:
             self._modes.append(mode)
-            if autopilot.mode != Mode.OFFBOARD:
+            if wire.mode != Mode.OFFBOARD:
                 self._say(f"PX4 is in {mode}")
                 self._respond()
         if self._bench.now >= self._judge_at:
@@ -122,7 +122,7 @@ class Referee:
         contacts, outcome = world.contacts, self._outcome
         if world.physics.diverged:
             raise RigError(f"{Failure.DIVERGED}; try another --seed")
-        landed = contacts.standing and not bench.wire.autopilot.armed
+        landed = contacts.standing and not bench.wire.armed
         reasons = (
             contacts.crash,
             "the service was killed" if bench.service.killed else None,

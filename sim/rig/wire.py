@@ -7,7 +7,7 @@ from collections.abc import Callable
 from flight.px4 import messages
 from flight.px4.link import RATES_AND_THRUST
 from flight.px4.messages import Frame, Reader
-from flight.px4.status import unknown_status
+from flight.px4.status import Mode, unknown_status
 from flight.px4.telemetry import Telemetry
 from flight.px4.transport import UdpServer
 
@@ -18,19 +18,21 @@ class Lane:
     def __init__(self) -> None:
         self.cut = False
         self.delay = 0.0
-        self.rewrite: Callable[[Frame], Frame | None] | None = None
-        self.garble: Callable[[bytes], bytes] | None = None
+        self.rewrites: list[Callable[[Frame], Frame | None]] = []
+        self.garbles: list[Callable[[bytes], bytes]] = []
         self.frames: list[Frame] = []  # the last ones sent, before any tampering
         self._reader = Reader()
         self._travelling: deque[tuple[float, bytes]] = deque()
 
     def carry(self, now: float, data: bytes) -> bytes:
         self.frames = self._reader.feed(data) if data else []
-        if self.rewrite:
-            frames = filter(None, map(self.rewrite, self.frames))
+        if self.rewrites:
+            frames = self.frames
+            for rewrite in self.rewrites:
+                frames = list(filter(None, map(rewrite, frames)))
             data = b"".join(f.kind.pack(f.message, f.system, f.component, 0) for f in frames)
-        if self.garble:
-            data = self.garble(data)
+        for garble in self.garbles:
+            data = garble(data)
         if data and not self.cut:
             self._travelling.append((now + self.delay, data))
         arrived = b""
@@ -44,10 +46,10 @@ class Wire:
 
     def __init__(self) -> None:
         self.to_autopilot, self.to_service = Lane(), Lane()
-        self.autopilot = unknown_status()  # by its heartbeats
+        self.armed, self.mode = False, Mode.UNKNOWN  # by the autopilot's heartbeats
         self.last_setpoint = -math.inf
         self.bad_setpoints = 0
-        self._telemetry = Telemetry(self.autopilot)
+        self._telemetry = Telemetry(unknown_status())
         self._port = UdpServer()
         self.settings = self._port.settings
 
@@ -65,8 +67,8 @@ class Wire:
         for kind, _, _, message in self.to_service.frames:
             if kind is messages.HEARTBEAT:
                 self._telemetry.heartbeat(message)
-            elif kind is messages.AUTOPILOT_VERSION:
-                self._telemetry.handlers[kind](message)
+                status = self._telemetry.status
+                self.armed, self.mode = bool(status.armed), Mode(status.mode)
 
     def close(self) -> None:
         self._port.close()

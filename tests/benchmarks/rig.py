@@ -1,0 +1,100 @@
+"""Flights, faults and the sweep on the rig: `python -m tests.benchmarks.rig`."""
+
+import sys
+from pathlib import Path
+
+import numpy as np
+from msgspec.structs import replace
+
+from common.cli import new_app, run, say
+from common.vehicle import load_vehicle
+from planner.mission import Replay, load_mission
+from planner.planning import Planner
+from sim.cli import EXAMPLE_MISSION
+from sim.parallel import spread
+from sim.rig.bench import Setup
+from sim.rig.faults import FAULTS, Moment
+from sim.rig.flight import fly_rig
+
+SWOOP = Path(__file__).parents[1] / "sim" / "rig" / "swoop.toml"
+_EVEN_STRIKES = 6
+
+app = new_app("python -m tests.benchmarks.rig", "Measure the service on the rig.")
+
+
+def _row(*cells):
+    print("|", " | ".join(map(str, cells)), "|", flush=True)
+
+
+def _header(*cells):
+    _row(*cells)
+    print("|---" * len(cells) + "|")
+
+
+def _seconds(verdicts):
+    times = [verdict.response_time for verdict in verdicts if verdict.response_time is not None]
+    return f"{max(times):.2f}" if times else ""
+
+
+def _word(verdict):
+    if not verdict.safe:
+        return "**crash**" if verdict.crashed else "**flyaway**" if verdict.flyaway else "**aloft**"
+    return "complete" if verdict.complete else "landed" if verdict.took_off else "grounded"
+
+
+def _fly(job):
+    return fly_rig(*job)
+
+
+@app.command
+def flights(count: int = 20, *, px4: Path | None = None, first_seed: int = 0):
+    """Fly the example mission in real time, under other disturbances each time."""
+    mission, verdicts = load_mission(EXAMPLE_MISSION), []
+    for seed in range(first_seed, first_seed + count):
+        verdicts.append(verdict := fly_rig(replace(mission, sim=Replay(seed=seed)), Setup(px4=px4)))
+        say(f"seed {seed}: {verdict}; attempts {verdict.attempts}, late ticks {verdict.late_ticks}")
+    complete = [verdict for verdict in verdicts if verdict.complete]
+    print(
+        f"{len(complete)} of {count} complete, {sum(v.attempts == 1 for v in complete)} at the "
+        f"first attempt; {sum(v.crashed for v in verdicts)} crashed; "
+        f"hardest landing {max(v.touchdown_speed for v in verdicts):.2f} m/s"
+    )
+
+
+@app.command
+def faults(*names: str, px4: Path | None = None, workers: int = 1):
+    """Strike with each fault at its own moment, on the stepped clock."""
+    names, mission = names or tuple(FAULTS), load_mission(EXAMPLE_MISSION)
+    jobs = [(mission, Setup(stepped=True, px4=px4), [name]) for name in names]
+    _header("fault", "outcome", "response, s", "touchdown, m/s", "reason")
+    for name, verdict in zip(names, spread(_fly, jobs, workers), strict=True):
+        speed = f"{verdict.touchdown_speed:.2f}"
+        _row(f"`{name}`", _word(verdict), _seconds([verdict]), speed, verdict.reason or "")
+
+
+@app.command
+def sweep(*names: str, px4: Path | None = None, workers: int = 1):
+    """Strike with each in-flight fault all through a swoop, on the stepped clock."""
+    names = names or [name for name, fault in FAULTS.items() if fault.moment == Moment.IN_FLIGHT]
+    mission = load_mission(SWOOP)
+    trajectory = Planner(load_vehicle()).plan(mission, budget_ms=None)
+    times = np.linspace(0.0, trajectory.duration, 1000)
+    samples = trajectory.sample(times)
+    shares = (np.arange(_EVEN_STRIKES) + 0.5) / _EVEN_STRIKES
+    labels = dict.fromkeys((trajectory.duration * shares).round(2).tolist(), "")
+    labels[round(times[samples.speed.argmax()], 2)] = f" ({samples.speed.max():.1f} m/s)"
+    labels[round(times[samples.tilt_rate.argmax()], 2)] = f" ({samples.tilt_rate.max():.1f} rad/s)"
+    labels[round(trajectory.events[0].t, 2)] = " (grasp)"
+    strikes = sorted(labels)
+    _header("fault", *(f"{at:.2f} s{labels[at]}" for at in strikes), "slowest response, s")
+    for name in names:
+        jobs = [(mission, Setup(stepped=True, px4=px4), [name], float(at)) for at in strikes]
+        verdicts = list(spread(_fly, jobs, workers))
+        for at, verdict in zip(strikes, verdicts, strict=True):
+            if not verdict.safe:
+                say(f"{name} at {at}: {verdict}")
+        _row(f"`{name}`", *map(_word, verdicts), _seconds(verdicts))
+
+
+if __name__ == "__main__":
+    sys.exit(run(app))
