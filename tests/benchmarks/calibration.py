@@ -34,7 +34,7 @@ ERRORS = {
         lambda d, mm: {"mocap_origin_error": _somewhere(d, mm)},
     ),
     "tool point": ("mm", (5, 10, 20, 30), lambda d, mm: {"tool_error": _somewhere(d, mm)}),
-    "servo backlash": ("degrees", (2, 5, 10), lambda d, deg: {"backlash": math.radians(deg)}),
+    "servo backlash": ("degrees", (5, 10, 20), lambda d, deg: {"backlash": math.radians(deg)}),
     "mocap delay": ("ms", (20, 40, 60), lambda d, ms: {"mocap_delay": d.mocap_delay + ms / 1e3}),
     "command delay": (
         "ms",
