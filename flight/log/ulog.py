@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 from pyulog import ULog
+from pyulog.exceptions import ULogException
 
 from common.errors import InputError
 from common.records import Array
@@ -29,7 +30,7 @@ class AlignedULog:
         try:
             with contextlib.redirect_stdout(sys.stderr), path.open("rb") as stream:
                 self._ulog = ULog(stream, _TOPICS)
-        except (TypeError, ValueError, KeyError, NotImplementedError, struct.error):
+        except (ULogException, ValueError, KeyError, struct.error):
             raise InputError(f"{path}: not a ULog; give an .ulg file from PX4's SD card") from None
         begins, ends = self._time(np.array([self._ulog.start_timestamp, self._ulog.last_timestamp]))
         if ends < log.ticks.t[0] or begins > log.ticks.t[-1]:
