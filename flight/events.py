@@ -1,8 +1,10 @@
 """Turns what the tick senses into the supervisor's events, and acts on each change of phase."""
 
+import math
+
 from common.kernel import inlined, kernel
-from common.rotations import quat, yaw_of
-from common.vectors import GRAVITY, ZERO, norm, put, sub, vec
+from common.rotations import quat, rotate, yaw_of
+from common.vectors import GRAVITY, UP, ZERO, norm, put, sub, vec
 from estimation.filter import Estimate
 from flight.grip import feel
 from flight.reference import (
@@ -29,6 +31,9 @@ _STALL = 0.25  # s between ticks; PX4 takes over at 0.3 s
 _TRACKING_LIMIT = 0.3  # m from the reference
 _BORNE = 0.2 * GRAVITY  # more lift than ground effect or a dropped payload can explain
 _BORNE_TIME = 0.1  # s
+_LEVEL = math.cos(math.radians(20))
+_STILL = 0.15  # m/s
+_FRESH_POSE = 0.05  # s
 
 
 @kernel
@@ -63,7 +68,7 @@ def supervise(parameters: Parameters, state: State, inputs: Inputs, plan: Refere
         not linked,
         now - state.last_tick > _STALL,
         disarmed,
-        _has_touched_down(state, inputs),
+        _has_touched_down(state, now, now - state.last_pose < _FRESH_POSE),
         not located,
         snagged,
         into_fence(reference, p_WB, 0.0) != p_WB,
@@ -135,12 +140,16 @@ def _enter(parameters: Parameters, state: State, phase: int, now: float, on_cour
 
 
 @inlined
-def _has_touched_down(state: State, inputs: Inputs) -> bool:
-    """The floor shows as lift that the rotors do not give, and an end to the sinking."""
-    estimate = state.estimate
+def _has_touched_down(state: State, now: float, located: bool) -> bool:
+    """The floor shows as lift that the rotors do not give, in a level vehicle that has stopped.
+
+    Without motion capture the velocity has drifted, and says only that the sinking has slowed.
+    """
+    estimate, sinking = state.estimate, is_sinking(state, now)
     unexplained = estimate.a_WB[2] + GRAVITY - state.cruise_scale * state.disturbances.thrust
-    sinking = is_sinking(state, inputs.now)
-    if sinking and unexplained > _BORNE and estimate.v_WB[2] > -0.8 * SINK_RATE:
+    level = rotate(quat(estimate.q_WB), UP)[2] > _LEVEL
+    stopped = norm(vec(estimate.v_WB)) < _STILL if located else estimate.v_WB[2] > -0.8 * SINK_RATE
+    if sinking and unexplained > _BORNE and level and stopped:
         state.borne_for += TICK_PERIOD
     else:  # not back to zero, since a frame on the floor shakes its accelerometer
         state.borne_for = max(state.borne_for - TICK_PERIOD, 0.0)

@@ -35,8 +35,9 @@ class AutopilotInputs(Record):
 
 
 class ServoInputs(Record):
-    fault: bool  # one is silent, or reports a hardware error
+    joints: Stored3
     grip: int  # an arm.grip.Grip
+    fault: bool  # one is silent, or reports a hardware error
 
 
 class Inputs(Record):

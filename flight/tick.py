@@ -48,6 +48,7 @@ RATE_STEP_TIME = 0.15  # s each way
 
 _ARM_FADE = 0.3  # s over which the arm's correction comes and goes
 _STOW_SPEED = 5.0  # rad/s, over all three joints
+_MOST_LIFT = 0.35  # rad; more would swing the platform against a landing leg
 _THRUST_RAMP = 0.4  # s, before take-off
 _CRUISE_SMOOTHING = 0.5  # s
 _OVERWEIGHT = 1.5  # times max_payload, since the estimate of a load is rough
@@ -212,10 +213,22 @@ def _move_arm(parameters: Parameters, state: State, inputs: Inputs, plan: Refere
     elif phase != Phase.WAITING:
         wanted = usable and plan.serial != state.last_serial and plan.purpose == Purpose.MANOEUVRE
         target = vec(parameters.rest_joints if wanted else parameters.stowed_joints)
+        if state.arm_failed:
+            target = _lifting(parameters, vec(inputs.servos.joints))
         way = shortened(sub(target, before), _STOW_SPEED * TICK_PERIOD)
         put(state.arm.goals, add(before, way))
         put(state.arm.error, ZERO)
         state.arm_authority = 0.0
+
+
+@inlined
+def _lifting(parameters: Parameters, joints: Vec3) -> Vec3:
+    """Return goals with which two legs keep the platform up, though the third has given way."""
+    x, y, z = sub(joints, vec(parameters.stowed_joints))
+    sag = max(x, y, z) if math.isfinite(x + y + z) else 0.0
+    room = parameters.stowed_joints[0] - parameters.arm.delta.joint_min
+    lift = clamp(0.5 * sag, 0.0, min(_MOST_LIFT, room))
+    return sub(vec(parameters.stowed_joints), (lift, lift, lift))
 
 
 @inlined

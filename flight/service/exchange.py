@@ -1,16 +1,17 @@
-"""The kernels either side of the tick: drivers' records into its inputs, and its results out."""
+"""The loop's one call into compiled code: the drivers' records in, a tick, and its results out."""
 
 import math
 
 from arm.servos import ArmStatus
-from common.kernel import kernel
+from common.kernel import inlined, kernel
 from common.records import Record, Table
 from common.rotations import Quat, Stored4, compose, inverse, put_quat, quat, rotate
 from common.vectors import Stored3, Vec3, put, sub, vec
 from flight.px4.status import Mode, Px4Status
-from flight.reference import setpoint_at, time_left
+from flight.reference import Reference, setpoint_at, time_left
 from flight.signals import Authority, Command, Inputs
 from flight.state import Parameters, State
+from flight.tick import tick
 
 _STALE_IMU = 0.03  # s; after this the tick does better on its own model
 _NEVER = 1e6  # s; finite, for the log's JSON
@@ -39,15 +40,68 @@ class Sample(Record):
     thrust_scale: float
     wanted_p_WB: Stored3
     wanted_yaw: float
-    rates: Stored3
+
+
+class Memory(Record):
+    """All that the tick reads and writes."""
+
+    ticks: int
+    parameters: Parameters
+    state: State
+    inputs: Inputs
+    plan: Reference
+    command: Command
+
+
+# Phase, request, rates, thrust, joints and finger; then when a believed pose was exposed (or minus
+# infinity), and that pose.
+Outputs = tuple[int, int, Vec3, float, Vec3, float, float, Vec3, Quat]
 
 
 @kernel
-def gather(
-    now: float, px4: Px4Status, arm: ArmStatus, hold: bool, land: bool, inputs: Inputs
-) -> None:
-    inputs.now, inputs.has_pose, inputs.hold, inputs.land = now, False, hold, land
-    autopilot = inputs.autopilot
+def cycle(
+    memories: Table[Memory],
+    px4: Table[Px4Status],
+    arm: Table[ArmStatus],
+    samples: Table[Sample],
+    now: float,
+    hold: bool,
+    land: bool,
+    arrived: float,
+    p_WM: Vec3,
+    q_WM: Quat,
+) -> Outputs:
+    """Run one tick, and write the next of `samples`. `arrived` is NaN if no pose has.
+
+    The other tables have one row: Python passes that in a tenth of the time of a bare record.
+    """
+    memory = memories[0]
+    parameters, state, inputs, command = (
+        memory.parameters,
+        memory.state,
+        memory.inputs,
+        memory.command,
+    )
+    inputs.now, inputs.hold, inputs.land = now, hold, land
+    inputs.has_pose = not math.isnan(arrived)
+    if inputs.has_pose:
+        inputs.pose_arrived = min(arrived, now)
+        put(inputs.p_WM, p_WM)
+        put_quat(inputs.q_WM, q_WM)
+    _gather(px4[0], arm[0], inputs)
+    tick(parameters, state, inputs, memory.plan, command)
+    _write_sample(state, inputs, samples[memory.ticks % len(samples)])
+    memory.ticks += 1
+    q_WB = compose(quat(inputs.q_WM), inverse(quat(parameters.filter.q_BM)))
+    p_WB = sub(p_WM, rotate(q_WB, vec(parameters.filter.p_BM)))
+    exposed = inputs.pose_arrived - state.estimate.delay if state.last_pose == now else -math.inf
+    rates, thrust, joints = vec(command.rates), command.thrust, vec(command.joints)
+    return state.phase, command.request, rates, thrust, joints, command.finger, exposed, p_WB, q_WB
+
+
+@inlined
+def _gather(px4: Px4Status, arm: ArmStatus, inputs: Inputs) -> None:
+    now, autopilot = inputs.now, inputs.autopilot
     autopilot.silence = min(now - px4.imu_heard, _NEVER) if px4.mode != Mode.UNKNOWN else _NEVER
     fresh = autopilot.silence < _STALE_IMU
     put(inputs.accelerometer, vec(px4.accelerometer) if fresh else _UNKNOWN)
@@ -64,30 +118,12 @@ def gather(
     else:
         autopilot.authority = Authority.PILOT.value
     inputs.servos.fault, inputs.servos.grip = (arm.silent | arm.faulted) != 0, arm.grip
+    put(inputs.servos.joints, vec(arm.joints))
 
 
-@kernel
-def gather_pose(arrived: float, p_WM: Vec3, q_WM: Quat, inputs: Inputs) -> None:
-    inputs.has_pose, inputs.pose_arrived = True, min(arrived, inputs.now)
-    put(inputs.p_WM, p_WM)
-    put_quat(inputs.q_WM, q_WM)
-
-
-@kernel
-def believed_pose(parameters: Parameters, state: State, inputs: Inputs) -> tuple[float, Vec3, Quat]:
-    """Return when this tick's pose was exposed (never, if it was refused), and the body's pose."""
-    q_WB = compose(quat(inputs.q_WM), inverse(quat(parameters.filter.q_BM)))
-    p_WB = sub(vec(inputs.p_WM), rotate(q_WB, vec(parameters.filter.p_BM)))
-    believed = state.last_pose == inputs.now
-    return inputs.pose_arrived - state.estimate.delay if believed else -math.inf, p_WB, q_WB
-
-
-@kernel
-def scatter(
-    state: State, inputs: Inputs, command: Command, samples: Table[Sample], index: int
-) -> tuple[int, int, Vec3, float, Vec3, float]:
-    """Write a sample. Return the phase and the command as Python's own numbers."""
-    now, sample, estimate, reference = inputs.now, samples[index], state.estimate, state.reference
+@inlined
+def _write_sample(state: State, inputs: Inputs, sample: Sample) -> None:
+    now, estimate, reference = inputs.now, state.estimate, state.reference
     sample.now, sample.phase, sample.cause = now, state.phase, state.cause
     sample.serial, sample.time_left = reference.serial, time_left(reference, now)
     sample.pose_age = now - state.last_pose if estimate.ready else _NEVER
@@ -98,12 +134,9 @@ def scatter(
     put(sample.v_WB, vec(estimate.v_WB))
     put(sample.gyro, vec(inputs.gyro))
     put(sample.accelerometer, vec(inputs.accelerometer))
-    put(sample.rates, vec(command.rates))
     for axis in range(4):
         sample.q_WB[axis], sample.q_WM[axis] = estimate.q_WB[axis], inputs.q_WM[axis]
     if reference.segments > 0:
         wanted = setpoint_at(reference, now)
         put(sample.wanted_p_WB, wanted.p)
         sample.wanted_yaw = wanted.yaw
-    rates, joints = vec(command.rates), vec(command.joints)
-    return state.phase, command.request, rates, command.thrust, joints, command.finger

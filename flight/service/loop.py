@@ -1,25 +1,27 @@
 """The control loop: wait, read, tick, send. All else comes after the outputs, and never waits."""
 
+import math
 import time
 from typing import Any
 
 import numpy as np
 
+from common.records import Array
 from common.rotations import IDENTITY
 from common.vectors import ZERO
-from flight.reference import Purpose, Reference
+from flight.reference import Purpose
 from flight.service.clocks import DeadlineClock, SteppedClock
-from flight.service.exchange import Sample, believed_pose, gather, gather_pose, scatter
+from flight.service.exchange import Memory, Sample, cycle
 from flight.service.messages import Channel, Report, Say
 from flight.service.recorder import Recorder
 from flight.service.stopwatch import Stopwatch
 from flight.service.system import Privileges, Systemd
 from flight.service.wires import Wires
-from flight.signals import Command, Inputs
 from flight.state import Parameters
 from flight.supervisor import Phase
-from flight.tick import initial_state, tick
+from flight.tick import initial_state
 
+_NO_POSE = math.nan, ZERO, IDENTITY
 _BATCH = 4  # samples in a message
 _REPORT_EVERY = 40  # ticks
 _NOTICE = 0.1  # s from the offer of a plan to its beginning
@@ -31,20 +33,23 @@ class ControlLoop:
     def __init__(
         self, parameters: Parameters, wires: Wires, operator: Channel, recorder: Recorder
     ) -> None:
-        self.parameters, self.wires, self.operator = parameters, wires, operator
+        self.wires, self.operator = wires, operator
         self.recorder, self.systemd, self.privileges = recorder, Systemd(), Privileges()
         self.stopping = False  # land, then return
-        self.state = initial_state(parameters, Phase.PREFLIGHT)
+        state = initial_state(parameters, Phase.PREFLIGHT)
         # A service that restarts in the air must not drop what the gripper holds.
         midway = (parameters.finger_open + parameters.finger_closed) / 2
-        self.state.gripping.closed = wires.servos.finger_goal < midway
-        self.inputs, self.command = Inputs.new(), Command.new()
-        plans: Any = Reference.table(1)
-        self.plan, self._plan_bytes = plans[0], memoryview(plans.view(np.uint8))
-        self._samples: Any = Sample.table(_BATCH)
+        state.gripping.closed = wires.servos.finger_goal < midway
+        memories = Memory.table([Memory.new(parameters=parameters, state=state)])
+        memory, self._samples = memories[0], np.asarray(Sample.table(_BATCH))
+        self._records = parameters, memory.state, memory.inputs, memory.plan, memory.command
+        self._inputs = memory.inputs
+        self._plan, self._plan_bytes = memory.plan, np.asarray(memories)["plan"].view(np.uint8).data
+        drivers = _as_table(wires.px4.status), _as_table(wires.servos.status)
+        self._tables: tuple[Any, ...] = (memories, *drivers, self._samples)
         self._hold = self._land = False
         self._phase, self._ticks = Phase.PREFLIGHT.value, 0
-        self._compile()
+        cycle(memories.copy(), *self._tables[1:], 0.0, False, False, *_NO_POSE)  # to compile it
 
     def run(self, clock: DeadlineClock | SteppedClock, stopwatch: Stopwatch) -> None:
         """Return when told to stop, once that is safe, or when a stepped clock ends."""
@@ -59,27 +64,22 @@ class ControlLoop:
                 return
 
     def _cycle(self, now: float) -> None:
-        wires, state, inputs = self.wires, self.state, self.inputs
+        wires = self.wires
         wires.px4.poll(now)
         wires.servos.poll(now)
         pose = wires.mocap.poll(now)
-        land = self._land or self.stopping
-        gather(now, wires.px4.status, wires.servos.status, self._hold, land, inputs)
-        if pose:
-            gather_pose(pose.arrived, pose.p, pose.q, inputs)
-        tick(self.parameters, state, inputs, self.plan, self.command)
-        self._phase, request, rates, thrust, joints, finger = scatter(
-            state, inputs, self.command, self._samples, self._ticks % _BATCH
+        self._phase, request, rates, thrust, joints, finger, exposed, p_WB, q_WB = cycle(
+            *self._tables, now, self._hold, self._land or self.stopping, *(pose or _NO_POSE)
         )
         if pose:
-            wires.px4.send_pose(now, *believed_pose(self.parameters, state, inputs))
+            wires.px4.send_pose(now, exposed, p_WB, q_WB)
         wires.command_px4(request, rates, thrust)
         wires.servos.command(now, joints, finger)
 
     def _housekeep(self, now: float, stepped: bool) -> None:
         self._hold = self._land = False
         self.recorder.follow(now, self._phase, self.wires)
-        self.recorder.log.tick(self.parameters, self.state, self.inputs, self.plan, self.command)
+        self.recorder.log.tick(*self._records)
         self._ticks += 1
         if self._ticks % _REPORT_EVERY == 1:
             self.operator.send(Say.REPORT, self._report(now))
@@ -98,8 +98,8 @@ class ControlLoop:
         match message:
             case Say.PLAN, plan:
                 self._plan_bytes[:] = plan
-                unfolding = _UNFOLDING * (self.plan.purpose == Purpose.MANOEUVRE)
-                self.plan.begins = begins = float(now + _NOTICE + unfolding)
+                unfolding = _UNFOLDING * (self._plan.purpose == Purpose.MANOEUVRE)
+                self._plan.begins = begins = float(now + _NOTICE + unfolding)
                 self.operator.send(Say.OFFERED, begins)
             case (Say.HOLD,):
                 self._hold = True
@@ -128,13 +128,9 @@ class ControlLoop:
 
     def _may_stop(self) -> bool:
         """While someone else flies, PX4 still depends on the poses that the service passes on."""
-        return self._phase == Phase.PREFLIGHT or self.inputs.autopilot.silence > _GIVE_UP
+        return self._phase == Phase.PREFLIGHT or self._inputs.autopilot.silence > _GIVE_UP
 
-    def _compile(self) -> None:
-        """Call every kernel once, on records that are then thrown away."""
-        state, inputs, wires = initial_state(self.parameters), Inputs.new(), self.wires
-        gather(0.0, wires.px4.status, wires.servos.status, False, False, inputs)
-        gather_pose(0.0, ZERO, IDENTITY, inputs)
-        tick(self.parameters, state, inputs, self.plan, self.command)
-        scatter(state, inputs, self.command, self._samples, 0)
-        believed_pose(self.parameters, state, inputs)
+
+def _as_table(record: Any) -> Array:
+    """Return a one-row table that shares the record's memory."""
+    return np.frombuffer(record.data, record.dtype)

@@ -106,7 +106,9 @@ class Preflight:
         if not os.access(folder, os.W_OK):
             return Check("log", False, f"{folder} is not writable", "create it, or change `logs`")
         if failure:
-            return Check("log", False, failure, "free some space, and restart the service")
+            return Check(
+                "log", False, _failed("log", failure).detail, "make room; restart the service"
+            )
         free_mb = shutil.disk_usage(folder).free // 10**6
         detail = f"{free_mb} MB free in {folder}"
         return Check("log", free_mb >= MIN_FREE_MB, detail, f"free at least {MIN_FREE_MB} MB")

@@ -27,6 +27,7 @@ _UNDER_WAY = (Phase.ARMING, Phase.SPOOL_UP, Phase.TAKEOFF, Phase.EXECUTE)
 _HOVERING = (Phase.HOVER, Phase.HOLD)
 _LANDING = (Phase.ABORT, Phase.LAND, Phase.DESCEND, Phase.DISARMING)
 _LANDING_TRIES = 3  # after which the tick's time limit brings the vehicle straight down
+_STEADY, _STEADYING_TIME = 0.08, 5.0  # m from `start`, and s allowed to get that near
 _SEEN_LATELY = 1.0  # s before a job began; an object may be hidden by the vehicle after that
 
 
@@ -154,6 +155,14 @@ class Sortie:
         )
         self.say("hovering at start", "at_start")
         await self.hover(SETTLING_TIME)
+        await cockpit.pause(
+            _STEADYING_TIME, lambda: self._is_steady() or cockpit.phase != Phase.HOVER
+        )
+        self.carry_on(Phase.HOVER)
+        if not self._is_steady():
+            raise Interrupted(
+                "the vehicle cannot hold its place at start; is something pushing it?"
+            )
 
     async def fly(self, leg: Leg, text: str, stage: str) -> None:
         """Return once the vehicle hovers at the leg's end."""
@@ -183,6 +192,9 @@ class Sortie:
             cockpit.order(Say.LAND)
             await cockpit.until(lambda: cockpit.phase not in _HOVERING)
         await cockpit.until(lambda: cockpit.phase not in _LANDING)
+
+    def _is_steady(self) -> bool:
+        return math.dist(self.cockpit.sample.p_WB, self.cockpit.sample.wanted_p_WB) < _STEADY
 
     def carry_on(self, *expected: Phase) -> None:
         if self.called_off:
