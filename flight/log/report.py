@@ -15,7 +15,7 @@ from flight.log.drawing import scene
 from flight.log.mcap_file import LEVELS
 from flight.log.motion import Motion
 from flight.log.reader import Log
-from flight.log.ulog import AlignedULog
+from flight.log.ulog import FRD, AlignedULog
 from flight.report.flown import millimetres
 from flight.report.page import Figures, Plot, Section, Table, Verdict, write_page
 from flight.report.plots import BLUE, GREY, INK, ORANGE, RED, Line, Timeline, time_plot
@@ -25,7 +25,7 @@ _MOST_POINTS = 8000  # in a plot: every tick of a 40 s flight
 _SCENE_EVERY = 2  # of those points
 _FOLLOWING = (Phase.TAKEOFF, Phase.HOVER, Phase.EXECUTE, Phase.HOLD, Phase.ABORT, Phase.LAND)
 _COLOURS = (BLUE, ORANGE, RED, INK)
-_RATES = {"roll": 1.0, "pitch": -1.0, "yaw": -1.0}  # and their signs in PX4's FRD axes
+_RATES = ("roll", "pitch", "yaw")
 
 
 def write_report(log: Log, path: Path, ulog: AlignedULog | None = None) -> None:
@@ -149,12 +149,12 @@ class _Report:
 
     def _px4(self, ulog: AlignedULog) -> Iterator[Plot]:
         t, sent = self.motion.t, self.motion.samples["command"]["rates"]
-        for axis, (name, sign) in enumerate(_RATES.items()):
+        for axis, name in enumerate(_RATES):
             yield self._plot(
                 f"{name.title()} rate in PX4",
                 "rad/s",
-                Line("measured", sign * ulog.at(t, "vehicle_angular_velocity", f"xyz[{axis}]")),
-                Line("received", sign * ulog.at(t, "vehicle_rates_setpoint", name), ORANGE),
+                Line("measured", ulog.rate(t, axis)),
+                Line("received", FRD[axis] * ulog.at(t, "vehicle_rates_setpoint", name), ORANGE),
                 Line("sent", sent[:, axis], GREY, dashed=True),
             )
         motors = [ulog.at(t, "actuator_motors", f"control[{motor}]") for motor in range(4)]

@@ -11,7 +11,7 @@ from flight.log.reader import read_log
 from flight.log.ulog import AlignedULog
 
 
-def write_ulog(path, seconds, pitch_rates):
+def write_ulog(path, seconds, gyro):
     def message(kind, body):
         return struct.pack("<Hc", len(body), kind) + body
 
@@ -20,8 +20,8 @@ def write_ulog(path, seconds, pitch_rates):
     data += message(b"F", b"vehicle_angular_velocity:uint64_t timestamp;float[3] xyz;")
     data += message(b"A", b"\0\0\0vehicle_angular_velocity")
     data += message(b"L", b"4" + struct.pack("<Q", stamps[5]) + b"Low battery")
-    for stamp, rate in zip(stamps, pitch_rates, strict=True):
-        data += message(b"D", struct.pack("<HQ3f", 0, stamp, 0, rate, 0))
+    for stamp, (x, y, z) in zip(stamps, gyro, strict=True):
+        data += message(b"D", struct.pack("<HQ3f", 0, stamp, x, -y, -z))
     path.write_bytes(data)
     return path
 
@@ -49,20 +49,23 @@ def test_a_log_that_was_cut_off_is_drawn_and_says_so(flown, tmp_path):
 
 
 def test_px4s_log_is_put_on_the_ticks_clock(flown, tmp_path):
-    log, seconds = read_log(flown), np.arange(100.5, 102, 0.01)  # PX4's clock is 100 s ahead
-    ulog = write_ulog(tmp_path / "px4.ulg", seconds, seconds - 100)
-    rates = AlignedULog(ulog, log).at(np.array([0.2, 1.234]), "vehicle_angular_velocity", "xyz[1]")
-    assert rates == pytest.approx([np.nan, 1.234], nan_ok=True)
+    log = read_log(flown)
+    t, gyro = log.ticks.t, log.ticks.records["inputs"]["gyro"]
+    ulog = write_ulog(tmp_path / "px4.ulg", t[100:] + 100, gyro[100:])  # its clock is 100 s ahead
+    rates = AlignedULog(ulog, log).rate(t[[50, 300]], 1)
+    assert rates == pytest.approx([np.nan, gyro[300, 1]], abs=1e-4, nan_ok=True)
     page = tmp_path / "page.html"
     assert run(app, ["report", str(flown), "--ulog", str(ulog), "--out", str(page)]) == 0
-    assert "<td>0.550 s</td><td>PX4</td><td>Low battery</td>" in page.read_text()
+    assert "<td>0.525 s</td><td>PX4</td><td>Low battery</td>" in page.read_text()
 
 
 def test_bad_files_get_one_line_and_no_log_is_overwritten(flown, tmp_path, capsys, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    other = write_ulog(tmp_path / "other.ulg", np.arange(500, 510), np.zeros(10))
+    other = write_ulog(tmp_path / "other.ulg", np.arange(500, 510), np.zeros((10, 3)))
+    twin = write_ulog(tmp_path / "twin.ulg", np.arange(98, 108), np.ones((10, 3)))
     for arguments, cause in (
-        ([flown, "--ulog", other], "does not overlap"),
+        ([flown, "--ulog", other], "not the flight in"),
+        ([flown, "--ulog", twin], "not the flight in"),
         ([flown, "--ulog", flown], "not a ULog"),
         ([flown, "--out", flown], "would replace a log"),
         ([other], "not a flight log"),
