@@ -87,7 +87,7 @@ class Px4Link:
             self.status.boots += 1
             self._forget()
         if self._heard == now:
-            self.status.heard = now
+            self._telemetry.status["heard"] = now
         if self._connected != (now - self._heard < _SILENCE):
             self.status.connected = self._connected = not self._connected
         if now >= self._counts_began + _RATE_WINDOW:

@@ -19,7 +19,7 @@ class Telemetry:
     """What has been learnt since PX4 last booted. `handlers` write it, and `status`."""
 
     def __init__(self, status: Px4Status) -> None:
-        self.status = status
+        self.status: Any = status  # written by key, which is ten times quicker than by attribute
         self.now = 0.0
         self.parameters: parameters.Values = {}
         self.version: tuple[int, ...] = ()
@@ -41,13 +41,13 @@ class Telemetry:
     def heartbeat(self, message: Any) -> None:
         status, mode = self.status, message.custom_mode
         self.simulated = bool(message.base_mode & mavlink.MAV_MODE_FLAG_HIL_ENABLED)
-        status.mode = MODES.get((mode >> 16 & 0xFF, mode >> 24), Mode.OTHER)
-        status.armed = bool(message.base_mode & mavlink.MAV_MODE_FLAG_SAFETY_ARMED)
-        status.failsafe = message.system_status == mavlink.MAV_STATE_CRITICAL
+        status["mode"] = MODES.get((mode >> 16 & 0xFF, mode >> 24), Mode.OTHER)
+        status["armed"] = bool(message.base_mode & mavlink.MAV_MODE_FLAG_SAFETY_ARMED)
+        status["failsafe"] = message.system_status == mavlink.MAV_STATE_CRITICAL
         # In HITL, 1.14 reports its locked-down outputs as it does the kill switch.
         locked_down = self.simulated and self.version < (1, 15)
         terminated = message.system_status == mavlink.MAV_STATE_FLIGHT_TERMINATION
-        status.killed = terminated and not locked_down
+        status["killed"] = terminated and not locked_down
 
     def average_imu(self) -> None:
         if samples := self._imu:
@@ -56,43 +56,47 @@ class Telemetry:
                 for other_force, other_rate in samples[1:]:
                     force, rate = add(force, other_force), add(rate, other_rate)
                 force, rate = scale(1 / len(samples), force), scale(1 / len(samples), rate)
-            status: Any = self.status
+            status = self.status
             status["accelerometer"], status["gyro"], status["imu_heard"] = force, rate, self.now
             samples.clear()
 
     def _sample(self, imu: Any) -> None:
         if imu.time_usec < self._imu_stamp:  # without a silence before it, a mere jump
-            self.rebooted |= self.now - self.status.imu_heard > _SHORTEST_REBOOT
+            self.rebooted |= self.now - self.status["imu_heard"] > _SHORTEST_REBOOT
         self._imu_stamp = imu.time_usec
         force, rate = (imu.xacc, imu.yacc, imu.zacc), (imu.xgyro, imu.ygyro, imu.zgyro)
         if math.isfinite(sum(force + rate)):
             self._imu.append((flipped(force), flipped(rate)))
 
     def _pose(self, odometry: Any) -> None:
-        status: Any = self.status
+        status = self.status
         status["p_WB"] = flipped((odometry.x, odometry.y, odometry.z))
         status["q_WB"] = flipped_attitude((odometry.q_0, odometry.q_1, odometry.q_2, odometry.q_3))
         status["pose_heard"] = self.now
 
     def _estimator(self, message: Any) -> None:
         relevant = mavlink.ESTIMATOR_POS_HORIZ_REL | mavlink.ESTIMATOR_CONST_POS_MODE
-        self.status.position_valid = message.flags & relevant == mavlink.ESTIMATOR_POS_HORIZ_REL
+        self.status["position_valid"] = message.flags & relevant == mavlink.ESTIMATOR_POS_HORIZ_REL
 
     def _landed(self, message: Any) -> None:
-        self.status.landed = min(message.landed_state, Landed.AIR)  # also taking off, and landing
+        self.status["landed"] = min(
+            message.landed_state, Landed.AIR
+        )  # also taking off, and landing
 
     def _sensors(self, message: Any) -> None:
         receiver = mavlink.MAV_SYS_STATUS_SENSOR_RC_RECEIVER
-        self.status.rc_live = bool(message.onboard_control_sensors_present & receiver)
+        self.status["rc_live"] = bool(message.onboard_control_sensors_present & receiver)
 
     def _battery(self, message: Any) -> None:
         if message.id > 1:  # the first battery is 0 or 1, by version and source
             return
         status, cells = self.status, [cell for cell in message[_CELLS] if cell != _UNUSED_CELL]
-        status.voltage = sum(cells) / 1000 if cells else math.nan
-        status.current = message.current_battery / 100 if message.current_battery >= 0 else math.nan
+        status["voltage"] = sum(cells) / 1000 if cells else math.nan
+        status["current"] = (
+            message.current_battery / 100 if message.current_battery >= 0 else math.nan
+        )
         charge = message.battery_remaining
-        status.battery = charge / 100 if charge >= 0 else math.nan
+        status["battery"] = charge / 100 if charge >= 0 else math.nan
 
     def _parameter(self, message: Any) -> None:
         name, value = text_of(message.param_id), parameters.decode(message)

@@ -11,6 +11,7 @@ import serial
 
 from common.errors import InputError
 from common.settings import Settings
+from common.terminal import read_waiting
 
 LOOPBACK = "127.0.0.1"
 BAUD = 921_600
@@ -68,22 +69,28 @@ class SerialPort:
     def read(self) -> bytes:
         try:
             if self._port.is_open:
-                return os.read(self._port.fileno(), min(self._port.in_waiting, _READ_SIZE))
+                return read_waiting(self._port.fileno(), _READ_SIZE)
             self._failed_reads += 1
             if self._failed_reads % _READS_BETWEEN_OPENS == 0:
                 self._port.open()
-        except OSError:
-            self._port.close()
+        except OSError as error:
+            self._close_if_gone(error)
         return b""
 
     def write(self, data: bytes) -> None:
         """What does not fit is dropped: a late setpoint is worse than none."""
         if self._port.is_open:
-            with suppress(OSError):
+            try:
                 os.write(self._port.fileno(), data)
+            except OSError as error:
+                self._close_if_gone(error)
 
     def close(self) -> None:
         self._port.close()
+
+    def _close_if_gone(self, error: OSError) -> None:
+        if not isinstance(error, BlockingIOError):
+            self._port.close()
 
 
 class UdpClient:

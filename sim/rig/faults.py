@@ -376,7 +376,7 @@ def object_snagged(bench: Bench) -> None:
 
 @_fault(Moment.IN_FLIGHT)
 def geofence(bench: Bench) -> Script:
-    """A rope drags the vehicle at 1 m/s to the nearest wall, and lets go as it gets there."""
+    """A rope drags the vehicle at 1.5 m/s to the nearest wall, and slackens there."""
     world, room = bench.world, bench.world.mission.room
 
     def gap(wall: tuple[int, float]) -> float:
@@ -385,9 +385,12 @@ def geofence(bench: Bench) -> Script:
 
     axis, sign = wall = min(((axis, sign) for axis in (0, 1) for sign in (-1.0, 1.0)), key=gap)
     outward = sign * (axis == 0), sign * (axis == 1), 0.0
-    pull = 0.0
-    while gap(wall) > 0 and not world.contacts.standing:
-        pull = clamp(pull + 0.1 * (1.0 - sign * world.plant.v_WB[axis]), 0.0, 12.0)
-        world.push(scale(pull + clamp(5.0 * (1.0 - sign * world.plant.v_WB[axis]), 0, 3), outward))
+    pull, gives_up = 0.0, bench.now + 5.0
+    while gap(wall) > 0.1 and bench.now < gives_up and not world.contacts.standing:
+        shortfall = 1.5 - sign * world.plant.v_WB[axis]
+        pull = clamp(pull + 0.3 * shortfall, 0.0, 30.0)
+        world.push(scale(max(pull + 10.0 * shortfall, 0.0), outward))
         yield 0.0
-    world.push(ZERO)
+    for step in reversed(range(10)):
+        world.push(scale(pull * step / 10, outward))
+        yield 0.05

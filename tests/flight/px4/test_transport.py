@@ -54,6 +54,7 @@ def test_a_serial_port_never_blocks_and_returns_after_being_unplugged(tmp_path):
         for _ in range(100):
             port.write(bytes(4096))  # far more than it holds
         os.close(near)
+        port.write(b"anyone?")
         assert port.read() == b""
         near = terminal(tmp_path / "tty")
         for _ in range(100):
