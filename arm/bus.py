@@ -11,6 +11,7 @@ import serial
 from arm.protocol import ALERT, BROADCAST, Decoder, Instruction, Packet, Refusal, addressed, encode
 from arm.registers import Register
 from common.errors import InputError
+from common.terminal import read_waiting
 
 _PATIENCE = 0.2  # s; a servo answers in 1 ms, and a USB adapter may hold that back for 16
 _ATTEMPTS = 3
@@ -43,7 +44,7 @@ class Bus:
 
     def receive(self) -> list[Packet]:
         try:
-            return self._decoder.feed(os.read(self._file, 1024))
+            return self._decoder.feed(read_waiting(self._file, 1024))
         except OSError:
             return []
 
