@@ -9,9 +9,10 @@ from flight.reference import Reference
 from flight.signals import TICK_PERIOD
 
 # How long a sign must last. Fingers bounce, and a fast grasp jolts the vehicle.
-_EMPTY_TIME, _STRAIN_TIME = 0.1, 0.06  # s
-_HELD_BACK = 0.08  # m from the reference; twice what a swoop with the heaviest object shows
-_PULL = 0.25 * GRAVITY  # m/s2 across the thrust axis; likewise
+_EMPTY_TIME, _STRAIN_TIME = 0.1, 0.12  # s
+# Chosen in simulation, to pass the heaviest payload at 2 m/s.
+_HELD_BACK = 0.1  # m from the reference
+_PULL = 0.25 * GRAVITY  # m/s2 across the thrust axis
 
 
 class Gripping(Record):
