@@ -9,13 +9,13 @@ from tests.benchmarks.gradient import cost_and_gradient
 # The best of a search over scales, memory and schedules, on tuning scenes.
 _BODY, _ARM, _AT_THE_GRASP, _LOG_DURATION = 0.3, 0.09, 0.06, 0.6
 _MEMORY = 16
-_SOFT_STIFFNESS, _SOFT_TOLERANCE = 0.1, 1e-3
+_SOFT_STIFFNESS, _SOFT_TOLERANCE = 0.1, 3e-5
 
 
 class Lbfgsb:
     def __init__(self, planner, tolerance):
         self._planner = planner
-        self._stages = (_SOFT_STIFFNESS, _SOFT_TOLERANCE), (1.0, tolerance)
+        self._stages = (_SOFT_STIFFNESS, max(tolerance, _SOFT_TOLERANCE)), (1.0, tolerance)
 
     def prepare(self, problem):
         """Return a function from a seed to its solution."""

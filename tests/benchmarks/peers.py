@@ -14,7 +14,7 @@ from tests.benchmarks.symbolic_cost import flatten
 from tests.planning import cost_of, new_planner, refine
 
 # From stopping well short of our cost to converging, so that one of them is a like-for-like race.
-_LBFGSB_TOLERANCES = (1e-4, 3e-5, 1e-5, 5e-6, 3e-6, 1e-6, 1e-8)
+_LBFGSB_TOLERANCES = (1e-4, 5e-5, 3e-5, 1e-5, 3e-6, 2e-6, 1e-6, 1e-8)
 _IPOPT_TOLERANCES = (1e-2, 3e-3, 1e-3, 3e-4, 1e-5)
 _OURS = "Osprey, safety check included"
 
@@ -50,14 +50,14 @@ def compare(scenes, stream):
         **{f"IPOPT, tolerance {t:g}": Ipopt(model, t) for t in _IPOPT_TOLERANCES},
     }
     times, costs = np.zeros((2, len(solvers), scenes))
-    # Every solver takes its turn on each scene, so that a change in load slows them alike.
+    # Taking turns on each scene, and counting CPU time, keeps other load out of the ratios.
     for column, problem in enumerate(progress(problems, scenes, "Solving")):
         seed, work = heuristic_seed(problem), planner.refiner.workspace(problem)
         for row, solver in enumerate(solvers.values()):
             solve, x = solver.prepare(problem), seed.copy()
-            began = time.perf_counter()
+            began = time.thread_time()
             x = solve(x)
-            times[row, column] = 1e3 * (time.perf_counter() - began)
+            times[row, column] = 1e3 * (time.thread_time() - began)
             costs[row, column] = cost_of(problem, x, work)
             symbolic = float(model.cost(x, flatten(problem, 1.0)))
             np.testing.assert_allclose(symbolic, costs[row, column], rtol=1e-6)
