@@ -12,7 +12,7 @@ from planner.seed import heuristic_seed
 from sim.simulator import Simulator
 from tests.planning import refine
 
-_REPEATS = 200
+_BATCHES, _REPEATS = 9, 20  # the median batch is one that no other process interrupted
 
 
 def evaluation_us(planner, mission):
@@ -21,7 +21,11 @@ def evaluation_us(planner, mission):
     seed, work = heuristic_seed(problem), planner.refiner.workspace(problem)
     solution = seed.copy()
     refine(planner, problem, solution)
-    return [_evaluate_ns(problem, x, work.spline, work.rows)[0] / 1e3 for x in (seed, solution)]
+    return [
+        np.median([_evaluate_ns(problem, x, work.spline, work.rows)[0] for _ in range(_BATCHES)])
+        / 1e3
+        for x in (seed, solution)
+    ]
 
 
 def tick_us(planner, mission):

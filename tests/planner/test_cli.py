@@ -25,7 +25,7 @@ def complaint(capsys, planner):
 
     def complain(*arguments):
         capsys.readouterr()
-        assert run(app, ["plan", *map(str, arguments), "--json"]) == 2
+        assert run(app, ["plan", *map(str, arguments), "--method", "heuristic", "--json"]) == 2
         out, err = capsys.readouterr()
         (line,) = (line for line in err.splitlines() if not line.startswith("Compiling"))
         assert not out
