@@ -84,7 +84,7 @@ class ServiceProcess:
                 stdin=subprocess.DEVNULL,
                 stdout=console,
                 stderr=console,
-                start_new_session=True,
+                process_group=0,
             )
         self.killed = self.paused = False
         self.pids: dict[str, int] = {}  # of its processes, by its last status

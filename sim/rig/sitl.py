@@ -113,7 +113,7 @@ class Px4Sitl(Autopilot):
                 stdout=console,
                 stderr=console,
                 pass_fds=[theirs.fileno()],
-                start_new_session=True,
+                process_group=0,
             )
             theirs.close()
             sockets = [socket.socket(fileno=fd) for fd in socket.recv_fds(ours, 1, 2)[1]]

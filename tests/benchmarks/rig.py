@@ -82,9 +82,13 @@ def sweep(*names: str, px4: Path | None = None, workers: int = 1):
     samples = trajectory.sample(times)
     shares = (np.arange(_EVEN_STRIKES) + 0.5) / _EVEN_STRIKES
     labels = dict.fromkeys((trajectory.duration * shares).round(2).tolist(), "")
-    labels[round(times[samples.speed.argmax()], 2)] = f" ({samples.speed.max():.1f} m/s)"
-    labels[round(times[samples.tilt_rate.argmax()], 2)] = f" ({samples.tilt_rate.max():.1f} rad/s)"
-    labels[round(trajectory.events[0].t, 2)] = " (grasp)"
+    peaks = {
+        f"{samples.speed.max():.1f} m/s": times[samples.speed.argmax()],
+        f"{samples.tilt_rate.max():.1f} rad/s": times[samples.tilt_rate.argmax()],
+        "grasp": trajectory.events[0].t,
+    }
+    for label, at in peaks.items():
+        labels[round(at, 2)] = f"{labels.get(round(at, 2), '')}, {label}"
     strikes = sorted(labels)
     _header("fault", *(f"{at:.2f} s{labels[at]}" for at in strikes), "slowest response, s")
     for name in names:
