@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from common.cli import FAILED, JsonOption, print_json, say
-from common.errors import InputError
+from common.outputs import check_output
 
 
 def replay(log: Path, /, *, json: JsonOption = False) -> int:
@@ -56,11 +56,9 @@ def report(
     from flight.log.ulog import AlignedULog
 
     flight, out = read_log(log), out or Path(f"{log.stem}.html")
-    taken = [path.resolve() for path in (log, ulog) if path]
-    for path in filter(None, (out, csv)):
-        if path.resolve() in taken or path.suffix in (".mcap", ".ulg"):
-            raise InputError(f"{path} would replace a log or the page; choose another name")
-        taken.append(path.resolve())
+    check_output("--out", out, ".html")
+    if csv:
+        check_output("--csv", csv, ".csv")
     write_report(flight, out, AlignedULog(ulog, flight) if ulog else None)
     rows = attempts(flight)
     if csv:

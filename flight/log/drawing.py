@@ -90,7 +90,9 @@ def _strut(begins: Array, ends: Array, radius: float, colour: Sequence[float]) -
 def _surroundings(log: Log) -> Iterator[Body]:
     """Objects stay where the last plan that had any believed them to be."""
     missions = [plan["mission"] for _, plan in log.notes["plan"] if plan.get("mission")]
-    mission = max(reversed(missions), key=lambda mission: bool(mission.get("step")), default={})
+    mission: dict[str, Any] = max(
+        reversed(missions), key=lambda mission: bool(mission.get("step")), default={}
+    )
     for key, colour in (("obstacle", _OBSTACLE), ("object", _OBJECT)):
         for item in mission.get(key, ()):
             solid = Solid(item.get("shape", "box"), vec(np.array(item["size"]) / 2), colour)

@@ -17,11 +17,12 @@ from flight.supervisor import Phase
 BLUE, ORANGE, GREY, RED, INK = "#1f6fd0", "#e8850c", "#7b8594", "#cf2e3a", "#1d2530"
 
 _SHADES = {
-    Phase.WAITING: "#e4e6ea",
+    **dict.fromkeys(Phase, "#e4e6ea"),  # on the ground
     Phase.HOVER: "#f1f2f5",
     Phase.EXECUTE: "#edf5ff",
-    Phase.HOLD: "#fff3d6",
-    Phase.DESCEND: "#ffe2e2",
+    **dict.fromkeys((Phase.TAKEOFF, Phase.LAND), "#ecf8ee"),
+    **dict.fromkeys((Phase.HOLD, Phase.ABORT, Phase.DESCEND), "#fff3d6"),
+    **dict.fromkeys((Phase.PILOT, Phase.FAILSAFE), "#ffe2e2"),
 }
 _NARROWEST_LABELLED = 0.08  # of the time axis
 

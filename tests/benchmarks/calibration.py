@@ -1,19 +1,18 @@
-"""Grasp success against each error of calibration: `python -m tests.benchmarks.calibration`."""
+"""Grasp success against each error of calibration."""
 
 import math
-import sys
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
-from common.cli import new_app, progress, run
-from planner.planning import Planner
+from common.cli import progress
 from sim.draws import draw
 from sim.evaluation import wilson_interval
 from sim.parallel import spread
 from sim.simulator import Simulator
 from sim.suites import scene
+from tests.planning import new_planner
 
 SUITES = ("standard", "swoop")
 _BATCH = 10  # scenes a job
@@ -48,13 +47,13 @@ ERRORS = {
 CASES = [(name, size) for name, (_, sizes, _) in ERRORS.items() for size in sizes]
 
 
-def completions(suite, indices, cases=CASES):
+def completions(suite, indices):
     """Return how many of these scenes complete in each case. Every case flies the same plans."""
-    planner, simulator, counts = Planner(), Simulator(), np.zeros(len(cases), int)
+    planner, simulator, counts = new_planner(), Simulator(), np.zeros(len(CASES), int)
     for index in indices:
         mission = scene(suite, index)
         plan, draws = planner.plan(mission, budget_ms=None), draw(mission)
-        for row, (name, size) in enumerate(cases):
+        for row, (name, size) in enumerate(CASES):
             flawed = replace(draws, **ERRORS[name][2](draws, size))
             counts[row] += simulator.fly(mission, plan, flawed, record=False).outcome.complete
     return counts
@@ -75,9 +74,3 @@ def calibration(*, scenes: int = 60, workers: int = 1):
             low, high = wilson_interval(count, scenes)
             cells.append(f"{count} ({100 * low:.0f}-{high:.0%})")
         print("|", " | ".join(cells), "|")
-
-
-if __name__ == "__main__":
-    app = new_app("python -m tests.benchmarks.calibration", calibration.__doc__)
-    app.default(calibration)
-    sys.exit(run(app))

@@ -1,4 +1,4 @@
-"""What the servos, mocap and the log each cost a tick: `python -m tests.benchmarks.wires`."""
+"""What the servos, mocap and the log each cost a tick."""
 
 import tempfile
 import time
@@ -66,7 +66,8 @@ def log(vehicle):
         measure("log", lambda now: flight_log.tick(*records))
 
 
-if __name__ == "__main__":
+def wires():
+    """The servo bus, each mocap reader and the log, at 200 Hz against their emulators."""
     servos(load_vehicle())
     mocap(VrpnServer)
     mocap(NatNetServer)

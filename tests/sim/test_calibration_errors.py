@@ -4,17 +4,15 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from planner.planning import Planner
 from sim.draws import draw
-from sim.simulator import Simulator
 from sim.suites import scene
 
 
 @pytest.fixture(scope="module")
-def fly():
+def fly(planner, simulator):
     mission = scene("standard", 0)
-    plan = Planner().plan(mission, budget_ms=None)
-    return lambda **errors: Simulator().fly(mission, plan, replace(draw(mission), **errors))
+    plan = planner.plan(mission, budget_ms=None)
+    return lambda **errors: simulator.fly(mission, plan, replace(draw(mission), **errors))
 
 
 def hovering(flight, field):

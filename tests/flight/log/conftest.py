@@ -1,17 +1,12 @@
-from pathlib import Path
-
 import msgspec
 import numpy as np
 import pytest
 
 from arm.servos import ArmStatus
 from flight.log.writer import FlightLog
-from planner.mission import load_mission
-from planner.planning import Planner
 from sim.draws import draw
 from sim.simulator import Simulator
 
-MISSION = Path(__file__).parents[3] / "examples/grasp.toml"
 BEGINS = 0.5
 
 
@@ -35,22 +30,19 @@ class Pilot:
             log.tick(*records)
 
 
-@pytest.fixture(scope="session")
-def planned():
-    mission = load_mission(MISSION)
-    return mission, Planner().plan(mission)
-
-
 @pytest.fixture
-def pilot(planned):
-    return Pilot(*planned)
+def pilot(mission, trajectory):
+    return Pilot(mission, trajectory)
 
 
 @pytest.fixture(scope="session")
-def flown(planned, tmp_path_factory):
+def flown(mission, trajectory, tmp_path_factory):
     """The path of a whole flight's log."""
-    path, log, pilot = tmp_path_factory.mktemp("log") / "flight.mcap", FlightLog(), Pilot(*planned)
-    mission, trajectory = planned
+    path, log, pilot = (
+        tmp_path_factory.mktemp("log") / "flight.mcap",
+        FlightLog(),
+        Pilot(mission, trajectory),
+    )
     log.begin(path)
     log.note("setup", 0.0, {"vehicle": pilot.simulator.vehicle, "configuration": {"retries": 2}})
     log.note("px4_parameters", 0.0, b'{"COM_OF_LOSS_T": 0.3}')

@@ -67,7 +67,7 @@ def test_bad_files_get_one_line_and_no_log_is_overwritten(flown, tmp_path, capsy
         ([flown, "--ulog", other], "not the flight in"),
         ([flown, "--ulog", twin], "not the flight in"),
         ([flown, "--ulog", flown], "not a ULog"),
-        ([flown, "--out", flown], "would replace a log"),
+        ([flown, "--out", flown], "ends in .html"),
         ([other], "not a flight log"),
         (["none.mcap"], "No such file"),
     ):
