@@ -51,6 +51,7 @@ def steer_arm(
     now: float,
     estimate: Estimate,
     authority: float,
+    gripped_for: float,
     dt: float,
 ) -> Vec3:
     """Return the joint goals. `authority`, from 0 to 1, is how much of the error to cancel."""
@@ -63,7 +64,7 @@ def steer_arm(
     rate = scale(1.0 / (gains.smoothing + dt), sub(error, vec(control.error)))
     put(control.error, add_scaled(vec(control.error), dt, rate))
     # A swung payload rocks the body, and running ahead of that error would feed the rocking.
-    loaded = clamp((now - reference.begins - reference.close_at - _LOADING) / _LOADING, 0.0, 1.0)
+    loaded = clamp((gripped_for - _LOADING) / _LOADING, 0.0, 1.0)
     coming = shortened(add_scaled(error, (1.0 - loaded) * gains.lead, rate), gains.max_correction)
 
     e = add_scaled(setpoint_at(reference, now + gains.lead).e, authority, coming)

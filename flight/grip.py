@@ -17,6 +17,7 @@ _PULL = 0.25 * GRAVITY  # m/s2 across the thrust axis
 
 class Gripping(Record):
     closed: bool
+    since: float  # when it was last told to move
     next_grip: int  # of the reference's
     unladen_scale: float  # the thrust scale before the gripper closed
     empty_for: float  # s
@@ -28,7 +29,7 @@ def follow_cues(gripping: Gripping, reference: Reference, now: float, thrust_sca
     grip = gripping.next_grip
     if grip < reference.grips and now - reference.begins >= reference.grip_at[grip]:
         gripping.closed, gripping.next_grip = reference.grip_closes[grip] > 0.0, grip + 1
-        gripping.unladen_scale = thrust_scale
+        gripping.unladen_scale, gripping.since = thrust_scale, now
 
 
 @inlined

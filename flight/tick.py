@@ -206,6 +206,7 @@ def _move_arm(parameters: Parameters, state: State, inputs: Inputs, plan: Refere
             now,
             state.estimate,
             state.arm_authority,
+            now - state.gripping.since if state.gripping.closed else 0.0,
             TICK_PERIOD,
         )
         if not math.isfinite(dot(joints, joints)):

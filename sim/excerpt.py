@@ -97,7 +97,7 @@ def _join_in_flight(session: Session, simulator: Simulator, draws: Draws) -> Non
     estimate.v_WB[:] = episode.sensors.last_v_WB
     estimate.delay = rng.normal(draws.mocap_delay, _DELAY_ERROR)
     estimate.covariance[:] *= 0.1
-    state.disturbances.thrust_scale = draws.thrust_scale / draws.mass_scale
+    state.cruise_scale = state.disturbances.thrust_scale = draws.thrust_scale / draws.mass_scale
     state.disturbances.thrust = state.control.thrust = thrust / state.disturbances.thrust_scale
     state.arm.goals[:], state.arm_authority = joints, 1.0
     state.phase, state.reference, state.last_serial = Phase.EXECUTE, episode.plan, 1
