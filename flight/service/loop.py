@@ -1,0 +1,136 @@
+"""The control loop: wait, read, tick, send. All else comes after the outputs, and never waits."""
+
+import math
+import time
+from typing import Any
+
+import numpy as np
+
+from common.records import Array
+from common.rotations import IDENTITY
+from common.vectors import ZERO
+from flight.reference import Purpose
+from flight.service.clocks import DeadlineClock, SteppedClock
+from flight.service.exchange import Memory, Sample, cycle
+from flight.service.messages import Channel, Report, Say
+from flight.service.recorder import Recorder
+from flight.service.stopwatch import Stopwatch
+from flight.service.system import Privileges, Systemd
+from flight.service.wires import Wires
+from flight.state import Parameters
+from flight.supervisor import Phase
+from flight.tick import initial_state
+
+_NO_POSE = math.nan, ZERO, IDENTITY
+_BATCH = 4  # samples in a message
+_REPORT_EVERY = 40  # ticks
+_NOTICE = 0.1  # s from the offer of a plan to its beginning
+_UNFOLDING = 0.3  # s more, for the arm to leave its stowed position
+_GIVE_UP = 5.0  # s without PX4, after which a service that is told to stop no longer waits
+
+
+class ControlLoop:
+    def __init__(
+        self, parameters: Parameters, wires: Wires, operator: Channel, recorder: Recorder
+    ) -> None:
+        self.wires, self.operator = wires, operator
+        self.recorder, self.systemd, self.privileges = recorder, Systemd(), Privileges()
+        self.stopping = False  # land, then return
+        state = initial_state(parameters, Phase.PREFLIGHT)
+        # A service that restarts in the air must not drop what the gripper holds.
+        midway = (parameters.finger_open + parameters.finger_closed) / 2
+        state.gripping.closed = wires.servos.finger_goal < midway
+        memories = Memory.table([Memory.new(parameters=parameters, state=state)])
+        memory, self._samples = memories[0], np.asarray(Sample.table(_BATCH))
+        self._records = parameters, memory.state, memory.inputs, memory.plan, memory.command
+        self._inputs = memory.inputs
+        self._plan, self._plan_bytes = memory.plan, np.asarray(memories)["plan"].view(np.uint8).data
+        drivers = _as_table(wires.px4.status), _as_table(wires.servos.status)
+        self._tables: tuple[Any, ...] = (memories, *drivers, self._samples)
+        self._hold = self._land = False
+        self._phase, self._ticks = Phase.PREFLIGHT.value, 0
+        cycle(memories.copy(), *self._tables[1:], 0.0, False, False, *_NO_POSE)  # to compile it
+
+    def run(self, clock: DeadlineClock | SteppedClock, stopwatch: Stopwatch) -> None:
+        """Return when told to stop, once that is safe, or when a stepped clock ends."""
+        stepped = isinstance(clock, SteppedClock)
+        while (now := clock.wait()) is not None:
+            woke = time.monotonic()
+            self._cycle(now)
+            sent = time.monotonic()
+            self._housekeep(now, stepped)
+            stopwatch.add(clock.late, sent - woke, time.monotonic() - woke)
+            if self.stopping and self._may_stop():
+                return
+
+    def _cycle(self, now: float) -> None:
+        wires = self.wires
+        wires.px4.poll(now)
+        wires.servos.poll(now)
+        pose = wires.mocap.poll(now)
+        self._phase, request, rates, thrust, joints, finger, exposed, p_WB, q_WB = cycle(
+            *self._tables, now, self._hold, self._land or self.stopping, *(pose or _NO_POSE)
+        )
+        if pose:
+            wires.px4.send_pose(now, exposed, p_WB, q_WB)
+        wires.command_px4(request, rates, thrust)
+        wires.servos.command(now, joints, finger)
+
+    def _housekeep(self, now: float, stepped: bool) -> None:
+        self._hold = self._land = False
+        self.recorder.follow(now, self._phase, self.wires)
+        self.recorder.log.tick(*self._records)
+        self._ticks += 1
+        if self._ticks % _REPORT_EVERY == 1:
+            self.operator.send(Say.REPORT, self._report(now))
+            self.systemd.notify("WATCHDOG=1\nEXTEND_TIMEOUT_USEC=5000000")
+        if self._ticks % _BATCH == 0:
+            self.operator.send(Say.SAMPLES, self._samples.tobytes())
+            while stepped and self._obey(now, wait=True) not in (Say.STEP, None):
+                pass
+        elif not stepped:
+            self._obey(now, wait=False)
+
+    def _obey(self, now: float, wait: bool) -> int | None:
+        """Carry out the operator's next order, if there is one, and return its kind."""
+        message = self.operator.receive(wait)
+        self.stopping |= self.operator.closed
+        match message:
+            case Say.PLAN, plan:
+                self._plan_bytes[:] = plan
+                unfolding = _UNFOLDING * (self._plan.purpose == Purpose.MANOEUVRE)
+                self._plan.begins = begins = float(now + _NOTICE + unfolding)
+                self.operator.send(Say.OFFERED, begins)
+            case (Say.HOLD,):
+                self._hold = True
+            case (Say.LAND,):
+                self._land = True
+            case Say.NOTE, topic, data:
+                self.recorder.log.note(topic, now, data)
+            case Say.TEXT, text, level:
+                self.recorder.log.say(now, text, level)
+        return message[0] if message else None
+
+    def _report(self, now: float) -> Report:
+        px4, mocap, log = self.wires.px4, self.wires.mocap, self.recorder.log
+        return Report(
+            px4.snapshot(now),
+            px4.failure,
+            self.wires.servos.status,
+            mocap.problem(now),
+            (mocap.accepted, mocap.rejected),
+            {name: mocap.latest(name) for name in mocap.names()},
+            self.recorder.path,
+            log.failure,
+            log.pid,
+            self.privileges,
+        )
+
+    def _may_stop(self) -> bool:
+        """While someone else flies, PX4 still depends on the poses that the service passes on."""
+        return self._phase == Phase.PREFLIGHT or self._inputs.autopilot.silence > _GIVE_UP
+
+
+def _as_table(record: Any) -> Array:
+    """Return a one-row table that shares the record's memory."""
+    return np.frombuffer(record.data, record.dtype)
