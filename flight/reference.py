@@ -14,12 +14,15 @@ from common.vehicle import Vehicle
 from planner.mission import Mission
 from planner.motion import POWERS, YAW, arm_of, body_of, derivatives, locate
 from planner.spline import quintic_tail
+from planner.steps import GraspStep
 from planner.trajectory import Refused, Trajectory
 
-MAX_SEGMENTS = 128
-MAX_GRIPS = 32
+MAX_SEGMENTS = 512
+MAX_GRIPS = 128
 MAX_STOPS = 192
 
+_GRIPS = ("grasp", "place", "throw")
+_LETTING_GO = 0.008  # s for the fingers to unload; measured in simulation
 _PEAK_ACCELERATION = 5.8  # of a quintic from rest to rest, in distance / duration^2
 
 
@@ -67,10 +70,13 @@ def build_reference(
 ) -> Reference:
     if not trajectory.ok:
         raise Refused(trajectory.reason)
-    segments, grips = len(trajectory.durations), len(trajectory.events)
+    segments, grips = (
+        len(trajectory.durations),
+        sum(kind in _GRIPS for kind, _ in trajectory.events),
+    )
     if segments >= MAX_SEGMENTS or grips > MAX_GRIPS:  # a stop needs a segment too
         raise InputError(
-            f"the flight has {segments} segments and {grips} steps, and the most are "
+            f"the flight has {segments} segments and {grips} grips, and the most are "
             f"{MAX_SEGMENTS - 1} and {MAX_GRIPS}; shorten it"
         )
     reference = Reference.new(
@@ -78,10 +84,18 @@ def build_reference(
     )
     reference.durations[:segments] = trajectory.durations
     reference.coefficients[:segments] = trajectory.coefficients
-    for grip, (step, event) in enumerate(zip(mission.steps, trajectory.events, strict=True)):
-        item = mission.objects[mission.object_index(step.object)]
-        reference.grip_at[grip] = event.t - closing_time(vehicle.gripper, min(item.size[:2]))
-        reference.grip_closes[grip] = 1.0
+    cues = [
+        cue for cue in zip(mission.steps, trajectory.events, strict=True) if cue[0].do in _GRIPS
+    ]
+    for grip, (step, event) in enumerate(cues):
+        lead = vehicle.gripper.servo.delay + _LETTING_GO
+        if isinstance(step, GraspStep):
+            item = mission.objects[mission.object_index(step.object)]
+            lead, reference.grip_closes[grip] = (
+                closing_time(vehicle.gripper, min(item.size[:2])),
+                1.0,
+            )
+        reference.grip_at[grip] = event.t - lead
     return reference
 
 

@@ -12,7 +12,7 @@ from planner.envelope import Sphere
 from planner.motion import Motion, motion_at, pose_of
 from planner.problem import Problem, Setup, sphere_count
 from planner.rows import Instant, Row, add_excess, add_row
-from planner.solids import Solid, distance
+from planner.solids import Solid, distance, is_beyond
 from planner.spline import Spline, fit
 from planner.tasks.kinds import demanded_rows, task_rows
 from planner.tasks.task import MAX_ROWS
@@ -26,6 +26,7 @@ from planner.terms import (
 )
 
 _LIMIT_TERMS = 5
+_FARTHEST_LOOK = 1.0  # m beyond reach
 _NEARBY_SOLIDS = 3  # that a sphere can touch at once, as in the corner of a room
 
 
@@ -44,7 +45,9 @@ def evaluate(
     """
     setup, durations, coefficients = problem.setup, spline.durations, spline.coefficients
     fit(setup.boundary, x, spline)
-    count = _path_rows(setup, problem.spheres, problem.solids, spline, rows, stiffness)
+    count = _path_rows(
+        setup, problem.spheres, problem.solids, problem.nearby, spline, rows, stiffness
+    )
     for task in problem.tasks:
         count = demanded_rows(task, durations, coefficients, rows, count)
         first, count = count, task_rows(task, durations, coefficients, rows, count)
@@ -79,6 +82,7 @@ def _path_rows(
     setup: Setup,
     spheres: Table[Sphere],
     solids: Table[Solid],
+    nearby: Array,
     spline: Spline,
     rows: Table[Row],
     stiffness: float,
@@ -115,7 +119,7 @@ def _path_rows(
             moved = sub(motion.p, p_seen)
             if dot(moved, moved) >= p_free**2:
                 count, p_free = _clearance_rows(
-                    setup, spheres, solids, motion, at, per_metre, rows, count
+                    setup, spheres, solids, nearby, motion, at, per_metre, rows, count
                 )
                 p_seen = motion.p
     return count
@@ -126,6 +130,7 @@ def _clearance_rows(
     setup: Setup,
     spheres: Table[Sphere],
     solids: Table[Solid],
+    nearby: Array,
     motion: Motion,
     at: Instant,
     weight: float,
@@ -133,11 +138,14 @@ def _clearance_rows(
     count: int,
 ) -> tuple[int, float]:
     """Return the new row count, and how far the body can move before any solid is in reach."""
-    margins, free, nearby = setup.margins, math.inf, 0
-    for solid in solids:
+    margins, free, touching = setup.margins, _FARTHEST_LOOK, 0
+    for number in nearby:
+        solid = solids[number]
+        if is_beyond(solid, motion.p, setup.reach + margins.clearance + free):
+            continue
         gap = distance(solid, motion.p)[0] - setup.reach - margins.clearance
         free = min(free, max(gap, 0.0))
-        if gap < 0.0 and nearby < _NEARBY_SOLIDS and at.segment >= solid.from_segment:
+        if gap < 0.0 and touching < _NEARBY_SOLIDS and at.segment >= solid.from_segment:
             pose = pose_of(motion, setup.cos_yaw, setup.sin_yaw)
             before = count
             for index in range(sphere_count(setup, spheres, at.segment)):
@@ -147,5 +155,5 @@ def _clearance_rows(
                 margin = margins.support if close else margins.clearance
                 if room < margin:
                     count = add_row(rows, count, at, weight, room - margin, slope)
-            nearby += count > before
+            touching += count > before
     return count, free

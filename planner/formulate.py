@@ -16,23 +16,28 @@ from msgspec.structs import replace
 
 from arm.kinematics import build_delta
 from common.errors import InputError
-from common.records import Array
-from common.vectors import GRAVITY, Vec3, add_scaled, vec
+from common.records import Array, Table
+from common.vectors import GRAVITY, Vec3, vec
 from common.vehicle import Vehicle, check_can_hover
 from planner import tuning
 from planner.envelope import Sphere, build_hull, carried_sphere, vehicle_spheres
 from planner.itinerary import Stage, stages
-from planner.mission import Mission, Object
+from planner.mission import Mission, TighterLimits
+from planner.polyline import length_of
 from planner.problem import Bounds, Problem, Setup
+from planner.routing import Route, nearby_solids, route, seen_from_end
 from planner.scenery import ALWAYS, Scenery
-from planner.solids import Thing
-from planner.steps import GraspStep, PlaceStep, ThrowStep, ViaStep
+from planner.solids import Solid, Thing
+from planner.steps import GateStep, GraspStep, PlaceStep, ThrowStep, ViaStep
 from planner.tasks.aim import Aim, Situation
+from planner.tasks.gate import way_out
 from planner.tasks.grasp import grip_height
 from planner.tasks.kinds import MODULES
 from planner.tasks.task import Task
 from planner.trajectory import StartState
+from planner.warm_start import WarmStart
 
+_FEW_SOLIDS = 24  # up to this many, the solver looks at all
 _SHARED_HOP = 1.0  # m; via steps nearer than this to the one before share its window
 _SHARED_SEGMENTS = 10  # until it has this many
 
@@ -51,6 +56,7 @@ class Window(NamedTuple):
     kept: int  # how many of them are final
     is_last: bool
     things: list[Thing]  # what each solid after the room stands for
+    routes: tuple[Route, Route]  # to its first step, and on from its last
 
 
 class Formulator:
@@ -68,10 +74,22 @@ class Formulator:
         spheres = vehicle_spheres(vehicle)
         self._spheres = Sphere.table([*spheres, Sphere.new()])
         self._reach = max(map(self._reach_of, spheres))
+        self._route_radius = float(spheres[0].keep_out + tuning.MARGINS.clearance)
 
     def problem(self, mission: Mission, start: StartState | None = None) -> Problem:
         """Return the problem of the first window, which is all of a mission of one step."""
         return self.window(self.course(mission), 0, start or StartState(mission.start)).problem
+
+    def free_flight(self, mission: Mission) -> Problem:
+        """Return a problem for checking any other flight in the mission's room, such as a stop."""
+        course = Course(
+            stages(replace(mission, steps=()), self.vehicle),
+            Scenery(mission),
+            self.bounds(replace(mission, limits=TighterLimits())),
+        )
+        problem = self.window(course, 0, StartState(mission.goal)).problem
+        problem.setup.kept_knot = ALWAYS
+        return problem
 
     def course(self, mission: Mission) -> Course:
         return Course(stages(mission, self.vehicle), Scenery(mission), self.bounds(mission))
@@ -83,27 +101,38 @@ class Formulator:
         start: StartState,
         began: float = 0.0,
         passed: Task | None = None,
+        warm: WarmStart | None = None,
     ) -> Window:
         """Open a window on step `first`, `began` seconds into the mission, after task `passed`."""
         stage, setup = course.stages[first], copy(self._setup)
-        aims, knot, cut_short = self._aims(course, first, start, began)
+        try:
+            solids, things = course.scenery.around(stage, began)
+        except InputError as error:
+            raise InputError(f"step[{first + 1}].{error}") from None
+        routes = self._routes(solids, course.stages[first : first + 2], start.position)
+        aims, knot, cut_short = self._aims(course, first, start, began, routes, warm)
         steps = range(first, first + len(aims))
         is_last = steps.stop >= len(course.stages) - 1
         kept = (len(aims) + 1) // 2 if cut_short else len(aims)
         end, yaw = course.stages[steps.stop].lookout, aims[0].yaw if aims else start.yaw
         tasks = [aim.task for aim in aims]
         last = vec(tasks[-1].seed[0]) if tasks else start.position
-        segments = knot + _segments(last, end, tuning.SEGMENTS_PER_LEG + (not aims))
+        segments = knot + _segments(last, end, tuning.SEGMENTS_PER_LEG + (not aims), routes[1])
         setup.limits, setup.segments = course.limits, segments
         setup.turn_until = event = tasks[0].knot if tasks else segments
         setup.kept_knot = segments if is_last else tasks[kept - 1].knot
         setup.kept_after = 0.0 if is_last else aims[kept - 1].settles
         setup.cos_yaw, setup.sin_yaw = math.cos(yaw), math.sin(yaw)
         self._write_boundary(setup.boundary, start, end, yaw)
-        try:
-            solids, things = course.scenery.around(stage, event, began)
-        except InputError as error:
-            raise InputError(f"step[{first + 1}].{error}") from None
+        if isinstance(stage.step, PlaceStep):  # the object set down is the last solid
+            solids[-1].from_segment, solids[-1].support_until = event + 1, event + 2
+        nearby = np.arange(len(solids))
+        if len(solids) > _FEW_SOLIDS:
+            bodies = [task.seed[0, :3] for task in tasks]
+            there, onward = (() if path is None else path for path in routes)
+            nearby = nearby_solids(
+                solids, np.array([start.position, *there, *bodies, *onward, end])
+            )
         spheres = self._spheres.copy()
         setup.reach, setup.carry_from = self._reach, ALWAYS
         if item := stage.item:
@@ -112,8 +141,8 @@ class Formulator:
             setup.reach = max(self._reach, self._reach_of(carried))
             setup.carry_from = event if isinstance(stage.step, GraspStep) else 0
         setup.carry_until = event if isinstance(stage.step, PlaceStep | ThrowStep) else ALWAYS
-        problem = Problem(setup, spheres, solids, Task.table(_with_holds(passed, tasks)))
-        return Window(problem, steps, kept, is_last, things)
+        problem = Problem(setup, spheres, solids, Task.table(_with_holds(passed, tasks)), nearby)
+        return Window(problem, steps, kept, is_last, things, routes)
 
     def bounds(self, mission: Mission) -> Bounds:
         """Return the mission's limits, else the vehicle's, with thrust in reserve for a payload."""
@@ -130,8 +159,26 @@ class Formulator:
         limits["thrust_max"] = min(limits["thrust_max"], self.vehicle.loaded_thrust_max)
         return Bounds.new(**limits)
 
+    def _routes(
+        self, solids: Table[Solid], stages: list[Stage], start: Vec3
+    ) -> tuple[Route, Route]:
+        stage, following, radius = stages[0], stages[-1], self._route_radius
+        if stage.step is None:
+            return None, route(solids, start, stage.lookout, radius)
+        there = route(solids, start, stage.lookout, radius)
+        if _shares_window(stage, following):
+            return there, None
+        leaving = way_out(stage.step) if isinstance(stage.step, GateStep) else stage.lookout
+        return there, route(solids, leaving, following.lookout, radius)
+
     def _aims(
-        self, course: Course, first: int, start: StartState, began: float
+        self,
+        course: Course,
+        first: int,
+        start: StartState,
+        began: float,
+        routes: tuple[Route, Route],
+        warm: WarmStart | None,
     ) -> tuple[list[Aim], int, bool]:
         """Return the window's tasks, their last knot, and whether more would have joined them."""
         aims, knot, limits = list[Aim](), 0, course.limits
@@ -139,16 +186,32 @@ class Formulator:
         for index in range(first, len(course.stages) - 1):
             stage, following = course.stages[index : index + 2]
             assert stage.step is not None
-            item = _after(stage.item, began)
+            item, onward = stage.item and stage.item.after(began), following.lookout
+            there = routes[0] if index == first else None
+            # The step sees a leg that goes round things as a straight one of the same final direction.
+            seen = start if there is None else start._replace(position=seen_from_end(there))
+            if routes[1] is not None:
+                onward = seen_from_end(routes[1][::-1])
             situation = Situation(
-                self.vehicle, start, following.lookout, following.step, item, speed, lift
+                self.vehicle,
+                seen,
+                onward,
+                following.step,
+                item,
+                speed,
+                lift,
+                warm.yaw if warm else None,
             )
             try:
                 aim = MODULES[stage.step.do].aim(stage.step, situation)
             except InputError as error:
                 raise InputError(f"step[{index + 1}].{error}") from None
             body = vec(aim.task.seed[0])
-            aim.task.knot = knot = knot + _segments(start.position, body, aim.segments)
+            aim.task.knot = knot = knot + (
+                len(warm.knots()[0])
+                if warm and warm.close
+                else _segments(start.position, body, aim.segments, there)
+            )
             aims.append(aim)
             if not _shares_window(stage, following):
                 break
@@ -195,11 +258,10 @@ def _with_holds(passed: Task | None, tasks: list[Task]) -> list[Task]:
     return tasks
 
 
-def _after(item: Object | None, seconds: float) -> Object | None:
-    if item is None or not (seconds and any(item.velocity)):
-        return item
-    return replace(item, center=add_scaled(item.center, seconds, item.velocity))
-
-
-def _segments(a: Vec3, b: Vec3, fewest: int) -> int:
-    return max(fewest, math.ceil(math.dist(a, b) / tuning.LONGEST_SEGMENT))
+def _segments(a: Vec3, b: Vec3, fewest: int, path: Route) -> int:
+    if path is not None:  # a winding way needs more waypoints
+        return max(fewest + 1, math.ceil(length_of(path) / tuning.LONGEST_ROUTED_SEGMENT))
+    count = max(fewest, math.ceil(math.dist(a, b) / tuning.LONGEST_SEGMENT))
+    if count > tuning.MAX_LEG_SEGMENTS:
+        raise InputError(f"a leg is {math.dist(a, b):.0f} m long; divide it with via steps")
+    return count

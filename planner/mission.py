@@ -7,9 +7,9 @@ from typing import Any, Literal
 
 import msgspec
 
-from common.errors import InputError
+from common.errors import InputError, blaming
 from common.settings import Extents, Positive, Settings, choices, read_settings
-from common.vectors import ZERO, Vec3
+from common.vectors import ZERO, Vec3, add_scaled
 from planner.steps import GraspStep, PlaceStep, Step, ThrowStep, ViaStep
 
 
@@ -31,6 +31,13 @@ class Obstacle(Settings, frozen=True):
     size: Extents
     shape: Literal["box", "cylinder"] = "box"
     yaw_deg: float = 0.0
+    name: str = ""  # for messages
+
+
+class Cloud(Settings, frozen=True):
+    file: str  # from the mission file's folder
+    resolution: Positive = 0.1
+    scale: Positive = 1.0
 
 
 class Object(Settings, frozen=True):
@@ -46,6 +53,10 @@ class Object(Settings, frozen=True):
     def underside(self) -> Vec3:
         return self.center[0], self.center[1], self.center[2] - self.size[2] / 2
 
+    def after(self, seconds: float) -> "Object":
+        """Return it where its velocity will have taken it."""
+        return msgspec.structs.replace(self, center=add_scaled(self.center, seconds, self.velocity))
+
     @property
     def width(self) -> float:
         """The narrowest opening through which it fits at any yaw."""
@@ -56,6 +67,7 @@ class Replay(Settings, frozen=True):
     """Which hidden disturbances the simulator draws, so that a saved scene flies as it did."""
 
     seed: int = 0
+    shift: Vec3 = ZERO  # of the first object to grasp, a second before the first step
 
 
 class Mission(Settings, frozen=True):
@@ -66,6 +78,7 @@ class Mission(Settings, frozen=True):
     obstacles: tuple[Obstacle, ...] = msgspec.field(default=(), name="obstacle")
     objects: tuple[Object, ...] = msgspec.field(default=(), name="object")
     steps: tuple[Step, ...] = msgspec.field(default=(), name="step")
+    clouds: tuple[Cloud, ...] = msgspec.field(default=(), name="cloud")
     sim: Replay = Replay()
 
     def __post_init__(self) -> None:
@@ -122,14 +135,21 @@ class Mission(Settings, frozen=True):
 
 def load_mission(path: str | Path) -> Mission:
     """Read a mission file, or raise an InputError that names the file, key and remedy."""
-    return read_settings(path, Mission)
+    mission = read_settings(path, Mission)
+    scanned: list[Obstacle] = []
+    for number, cloud in enumerate(mission.clouds, start=1):
+        from planner.clouds import cloud_obstacles  # it needs this module's types
+
+        with blaming(f"{path}: cloud[{number}]"):
+            scanned += cloud_obstacles(mission, cloud, Path(path).parent, f"cloud[{number}]")
+    return msgspec.structs.replace(mission, obstacles=(*mission.obstacles, *scanned), clouds=())
 
 
 def mission_toml(mission: Mission) -> str:
     """Return the text of a file that loads as exactly this mission."""
     lines, tables = [], []
     for key, value in msgspec.to_builtins(mission).items():
-        if key in ("obstacle", "object", "step"):
+        if key in ("obstacle", "object", "step", "cloud"):
             for entry in value:
                 tables += ["", f"[[{key}]]", *(_assignment(*item) for item in entry.items())]
         else:

@@ -13,13 +13,14 @@ from planner import tuning
 from planner.attempts import MAX_JUDGED, Strategy
 from planner.bundle import SHIPPED_BUNDLE, Bundle, Method, load_bundle, read_manifest
 from planner.fingerprint import check_fingerprint
-from planner.formulate import Formulator
+from planner.formulate import Formulator, Window
 from planner.mission import Mission
-from planner.problem import Problem
 from planner.refiner import Candidate, Refiner, stricter
 from planner.refusal import explain
+from planner.routing import load_routing, may_need_routing
 from planner.solver import NO_DEADLINE
 from planner.trajectory import StartState, Trajectory, joined
+from planner.warm_start import WarmStart
 from planner.warm_up import warm_up_mission
 
 DEFAULT_BUDGET_MS = 50.0
@@ -47,8 +48,11 @@ class Planner:
         self.refiner = Refiner(self.vehicle.tool_drop)
         self._strategy = Strategy(self.method, self.bundle)
         # Load the kernels now, outside any budget.
-        problem = self.formulator.problem(warm_up_mission(self.vehicle))
-        for attempt in list(self._strategy.attempts(problem))[:1]:
+        mission = warm_up_mission(self.vehicle)
+        window = self.formulator.window(
+            self.formulator.course(mission), 0, StartState(mission.start)
+        )
+        for attempt in list(self._strategy.attempts(window))[:1]:
             self._strategy.judge(attempt, self.refiner.refine(*attempt[:3]).trajectory)
 
     def plan(
@@ -56,22 +60,25 @@ class Planner:
         mission: Mission,
         budget_ms: float | None = DEFAULT_BUDGET_MS,
         start: StartState | None = None,
+        warm: WarmStart | None = None,
     ) -> Trajectory:
         """Return a trajectory that has passed the safety check, or a refusal that says why not.
 
         The budget is for each step. With None only iterations are limited, so results repeat.
         Raises InputError for a mission that no trajectory could satisfy.
         """
+        if may_need_routing(mission):
+            load_routing()
         clock = now_ns()
         check_budget(budget_ms)
         course, state = self.formulator.course(mission), start or StartState(mission.start)
         parts: list[Trajectory] = []
         first, began, passed, calls, iterations = 0, 0.0, None, 0, 0
         while True:
-            window = self.formulator.window(course, first, state, began, passed)
+            window = self.formulator.window(course, first, state, began, passed, warm)
             # A step may also use what earlier ones left of their budgets.
             deadline = deadline_ns(clock, budget_ms, max(window.steps.stop, 1))
-            best, tried = self.search(window.problem, deadline)
+            best, tried = self._search(window, warm, deadline)
             calls += len(tried)
             iterations += sum(candidate.trajectory.iterations for candidate in tried)
             if best is None:
@@ -88,7 +95,7 @@ class Planner:
             end = min(end, best.duration)
             parts.append(best.until(end))
             passed = window.problem.tasks[carried_over + window.kept - 1]
-            first, state, began = first + window.kept, best.state_at(end), began + end
+            warm, first, state, began = None, first + window.kept, best.state_at(end), began + end
         return replace(
             joined(parts),
             planning_ms=(now_ns() - clock) / 1e6,
@@ -96,10 +103,12 @@ class Planner:
             iterations=iterations,
         )
 
-    def search(self, problem: Problem, deadline: int) -> tuple[Trajectory | None, list[Candidate]]:
+    def _search(
+        self, window: Window, warm: WarmStart | None, deadline: int
+    ) -> tuple[Trajectory | None, list[Candidate]]:
         """Return the first safe trajectory that is accepted, else the best safe one, and all."""
         best, best_rank, tried = None, math.inf, []
-        for number, attempt in enumerate(self._strategy.attempts(problem), start=1):
+        for number, attempt in enumerate(self._strategy.attempts(window, warm), start=1):
             tried.append(
                 self.refiner.refine(attempt.problem, attempt.x, attempt.schedule, deadline)
             )

@@ -66,6 +66,7 @@ class Problem(NamedTuple):
     spheres: Table[Sphere]
     solids: Table[Solid]
     tasks: Table[Task]
+    nearby: Array  # the solids that the solver looks at; the safety check looks at all
     critics: Table[CompiledCritic] = NO_CRITIC  # with one, it is the task's cost
 
 

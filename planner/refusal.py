@@ -1,5 +1,7 @@
 """Puts into words why a mission has no trajectory. Runs only after planning has failed."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from arm.kinematics import workspace_excess
@@ -38,7 +40,10 @@ def explain(
     mission: Mission, course: Course, window: Window, tried: list[Candidate], began: float
 ) -> str:
     """Say why the nearest of a window's candidates failed, or raise if none could have passed."""
-    names = ["the edge of the room", *map(course.scenery.name, window.things)]
+
+    def names(solid: int) -> str:
+        return course.scenery.name(window.things[solid - 1]) if solid else "the edge of the room"
+
     _raise_if_impossible(mission, window, names)
     nearest, verdict = min(tried, key=lambda candidate: candidate.trajectory.cost)
     assert verdict is not None
@@ -53,7 +58,11 @@ def explain(
 
 
 def describe_fault(
-    problem: Problem, rejected: Trajectory, verdict: Verdict, names: list[str], began: float = 0.0
+    problem: Problem,
+    rejected: Trajectory,
+    verdict: Verdict,
+    names: Callable[[int], str],
+    began: float = 0.0,
 ) -> str:
     """Name the constraint that the trajectory breaks, when it does so worst, and by how much."""
     fault, segment, limits = Fault(verdict.fault), int(verdict.segment), problem.setup.limits
@@ -106,11 +115,11 @@ def describe_fault(
             (gap, sphere, solid), t = min(zip(gaps, times, strict=True))
             return (
                 f"clearance: the {_part_name(problem, sphere)} comes {abs(gap):.3f} m too close "
-                f"to {names[solid]} at t = {began + t:.3f} s"
+                f"to {names(solid)} at t = {began + t:.3f} s"
             )
 
 
-def _raise_if_impossible(mission: Mission, window: Window, names: list[str]) -> None:
+def _raise_if_impossible(mission: Mission, window: Window, names: Callable[[int], str]) -> None:
     """No trajectory can exist if the start, the goal or a step has no room for the vehicle."""
     problem, setup = window.problem, window.problem.setup
     ends = [("start", setup.boundary[0], 0)] if window.steps.start == 0 else []
@@ -120,7 +129,7 @@ def _raise_if_impossible(mission: Mission, window: Window, names: list[str]) -> 
         if gap <= 0:
             raise InputError(
                 f"{key} puts the vehicle's {_part_name(problem, sphere)} inside or too close to "
-                f"{names[solid]}; move it at least {-gap + 0.001:.3f} m clear"
+                f"{names(solid)}; move it at least {-gap + 0.001:.3f} m clear"
             )
     for index, task in zip(reversed(window.steps), reversed(list(problem.tasks)), strict=False):
         step = mission.steps[index]
@@ -143,7 +152,7 @@ def _raise_if_impossible(mission: Mission, window: Window, names: list[str]) -> 
                 key += f": object[{mission.object_index(step.object) + 1}].center"
             raise InputError(
                 f"{key} is out of reach: the {_part_name(problem, sphere)} would be {-gap:.3f} m "
-                f"too close to {names[solid]}; move it into the open, inside the room"
+                f"too close to {names(solid)}; move it into the open, inside the room"
             )
 
 

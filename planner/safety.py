@@ -14,7 +14,7 @@ from planner.clearance import spare_room
 from planner.faults import Fault, Verdict
 from planner.motion import POWERS, YAW, derivatives, locate, motion_at, pose_of
 from planner.problem import Problem, Setup, sphere_count
-from planner.solids import distance
+from planner.solids import distance, is_beyond
 from planner.tasks.grasp import HELD_SPEED_WINDOW
 from planner.tasks.kinds import is_broken
 from planner.tasks.task import Task
@@ -32,7 +32,7 @@ def check(
 ) -> bool:
     """Return whether the trajectory is safe. If it is not, `verdict` says why."""
     setup = problem.setup
-    kept = locate(durations, setup.kept_knot, setup.kept_after)[0] + 1
+    kept = locate(durations, min(setup.kept_knot, len(durations)), setup.kept_after)[0] + 1
     for segment in range(kept):
         verdict.segment, verdict.t = segment, 0.0
         verdict.fault = _broken_limit(setup, durations, coefficients, scratch, verdict)
@@ -63,6 +63,8 @@ def tightest_gap(
     least, which_sphere, which_solid = math.inf, 0, 0
     for number in range(len(problem.solids)):
         solid = problem.solids[number]
+        if is_beyond(solid, motion.p, setup.reach + least):
+            continue
         gap = distance(solid, motion.p)[0] - setup.reach
         if gap > 0.05 or segment < solid.from_segment:
             least = min(least, max(gap, 0.05))

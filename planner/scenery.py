@@ -1,6 +1,7 @@
 """The solids around one window of a mission, and their names."""
 
 import math
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -25,8 +26,10 @@ class Scenery:
     def __init__(self, mission: Mission) -> None:
         self._mission = mission
         fixtures = dict.fromkeys(filter(None, map(_fixture, mission.steps)))
+        if mission.clouds:
+            raise InputError("its clouds have not been read; load it with load_mission")
         self._fixed: list[Thing] = [*mission.obstacles, *fixtures]
-        self._solids = build_solids(mission.room, self._fixed)
+        self._solids = _fixed_solids(mission.room, tuple(self._fixed))
         self._touched = touched_objects(mission)
         # An obstacle moves with an object that stands on it.
         self._carts = {
@@ -35,10 +38,10 @@ class Scenery:
             if any(item.velocity) and (support := first_support(self._solids, item.underside)) > 0
         }
 
-    def around(self, stage: Stage, knot: int, began: float) -> tuple[Table[Solid], list[Thing]]:
+    def around(self, stage: Stage, began: float) -> tuple[Table[Solid], list[Thing]]:
         """Return the solids, and the things that all but the first (the room) stand for.
 
-        `knot` is that of the stage's step, and `began` the mission's time as the window opens.
+        `began` is the mission's time as the window opens.
         """
         step, item, left = stage.step, stage.item, stage.left_behind
         objects = [
@@ -67,7 +70,7 @@ class Scenery:
                 raise InputError(
                     "at leaves the object on nothing; put it half its height above a surface"
                 )
-            solids[-1].from_segment, solids[-1].support_until = knot + 1, knot + 2
+            solids[-1].from_segment = ALWAYS  # until the window knows its knots
         moving = {index: other.velocity for index, other in enumerate(objects, start=first)}
         for index, velocity in (moving | self._carts).items():
             if any(velocity):
@@ -78,7 +81,11 @@ class Scenery:
         if isinstance(thing, Object):
             return f"object {thing.name!r}"
         if thing in self._mission.obstacles:
-            return f"obstacle[{self._mission.obstacles.index(thing) + 1}]"
+            return (
+                thing.name
+                if isinstance(thing, Obstacle) and thing.name
+                else f"obstacle[{self._mission.obstacles.index(thing) + 1}]"
+            )
         number = list(map(_fixture, self._mission.steps)).index(thing) + 1
         return f"the {'wall' if isinstance(thing, GateStep) else 'bin'} of step[{number}]"
 
@@ -93,6 +100,9 @@ def touched_objects(mission: Mission) -> set[str]:
     }
 
 
+_fixed_solids = lru_cache(maxsize=2)(build_solids)  # a scanned room has thousands
+
+
 def _fixture(step: object) -> Obstacle | GateStep | None:
     if not isinstance(step, ThrowStep):
         return step if isinstance(step, GateStep) else None
@@ -104,4 +114,4 @@ def _fixture(step: object) -> Obstacle | GateStep | None:
 def _sweep(solid: Solid, velocity: Vec3, began: float) -> None:
     solid.center[:] = add_scaled(vec(solid.center), began + _SWEEP_TIME / 2, velocity)
     solid.half_size[:] += np.abs(turned(velocity, solid.cos_yaw, -solid.sin_yaw)) * _SWEEP_TIME / 2
-    solid.form = Form.BOX
+    solid.form, solid.span = Form.BOX, math.hypot(*solid.half_size[:2])

@@ -33,6 +33,7 @@ class Solid(Record):
     half_size: Stored3
     cos_yaw: float
     sin_yaw: float
+    span: float  # the radius of an upright cylinder that holds it
     cos_roll: float
     sin_roll: float
     from_segment: int  # before which it is not there
@@ -44,7 +45,7 @@ def build_solids(room: Room | None, things: Iterable[Thing]) -> Table[Solid]:
     room = room or _ALL_ABOVE_THE_FLOOR
     low = (room.min[0], room.min[1], max(room.min[2], 0.0))
     half_room = scale(0.5, sub(room.max, low))
-    rows = [(Form.ROOM, sub(room.max, half_room), half_room, 1.0, 0.0, 1.0, 0.0, 0, 0)]
+    rows = [(Form.ROOM, sub(room.max, half_room), half_room, 1.0, 0.0, math.inf, 1.0, 0.0, 0, 0)]
     for thing in things:
         yaw = math.radians(thing.yaw_deg)
         if isinstance(thing, GateStep):
@@ -55,7 +56,8 @@ def build_solids(room: Room | None, things: Iterable[Thing]) -> Table[Solid]:
             )
         else:
             form, size, roll = Form[thing.shape.upper()], thing.size, 0.0
-        turn = math.cos(yaw), math.sin(yaw), math.cos(roll), math.sin(roll)
+        span = math.inf if form == Form.GATE else math.hypot(*size[:2]) / 2
+        turn = math.cos(yaw), math.sin(yaw), span, math.cos(roll), math.sin(roll)
         rows.append((form, thing.center, scale(0.5, size), *turn, 0, 0))
     solids: Table[Solid] = np.array(rows, Solid.dtype)
     return solids
@@ -69,6 +71,13 @@ def first_support(solids: Table[Solid], underside: Vec3) -> int:
         if abs(gap) < _RESTING_GAP and away[2] > 0.5:
             return index
     return -1
+
+
+@inlined
+def is_beyond(solid: Solid, p_W: Vec3, gap: float) -> bool:
+    """Return True only if the solid is farther than `gap`. It is far quicker than `distance`."""
+    x, y = p_W[0] - solid.center[0], p_W[1] - solid.center[1]
+    return x * x + y * y > (solid.span + max(gap, 0.0)) ** 2
 
 
 @inlined

@@ -6,6 +6,8 @@ from planner.solver import Schedule
 SAMPLES = 16  # in each segment
 SEGMENTS_PER_LEG = 3
 LONGEST_SEGMENT = 1.5  # m; longer legs get more segments
+LONGEST_ROUTED_SEGMENT = 1.0  # m, on a leg that goes round something
+MAX_LEG_SEGMENTS = 80  # the work grows with their cube
 
 WEIGHTS = Weights.new(effort=[4e-4] * 3 + [2e-3] * 3 + [0.0] * 2, limit=4.0, distance=40.0)
 MARGINS = Margins.new(limit=0.03, arm_speed=0.06, clearance=0.03, support=0.008, workspace=0.018)

@@ -11,14 +11,15 @@ from msgspec.structs import replace
 
 from common.cli import FAILED, Count, JsonOption, Seed, VehicleOption, new_app, print_json, run, say
 from common.errors import InputError, blaming
-from planner.mission import Mission, Replay, load_mission, mission_toml
+from planner.mission import Mission, load_mission, mission_toml
 from planner.options import DEFAULTS, PlannerOptions
 from planner.planning import Planner
 from sim.evaluation import Evaluation, Stack, evaluate
 from sim.parallel import spread
 from sim.showing import Showing
-from sim.simulator import Simulator, supports
+from sim.simulator import Simulator
 from sim.suites import Suite, scene
+from sim.supports import supports
 
 EXAMPLE_MISSION = Path(str(files("sim") / "grasp.toml"))
 
@@ -57,7 +58,9 @@ def fly(
         trajectory = planner.plan(loaded, budget_ms=None)
         say(f"{mission.name}: {trajectory}")
         conductor = showing.conductor(loaded, planner.vehicle, trajectory)
-        flight = Simulator(planner.vehicle).fly(loaded, trajectory, conductor=conductor)
+        flight = Simulator(planner.vehicle).fly(
+            loaded, trajectory, conductor=conductor, planner=planner
+        )
     if json:
         print_json(flight.outcome.to_json())
     else:
@@ -178,7 +181,7 @@ def rig(
 
 
 def _seeded(mission: Mission, seed: int | None) -> Mission:
-    return mission if seed is None else replace(mission, sim=Replay(seed=seed))
+    return mission if seed is None else replace(mission, sim=replace(mission.sim, seed=seed))
 
 
 def _repeats(
@@ -191,7 +194,7 @@ def _repeats(
             planner.plan(mission, budget_ms=None)
             supports(mission)
         first = mission.sim.seed if seed is None else seed * 10**7 % 2**62
-        flights += [replace(mission, sim=Replay(seed=first + again)) for again in range(times)]
+        flights += [_seeded(mission, first + again) for again in range(times)]
     return flights
 
 

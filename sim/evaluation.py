@@ -112,7 +112,7 @@ def run_trials(stack: Stack, missions: Sequence[Mission]) -> list[Trial]:
     plans = [planner.plan(mission, budget_ms=None) for mission in missions]
     return [
         Trial(
-            simulator.fly(mission, plan, record=False).outcome,
+            simulator.fly(mission, plan, record=False, planner=planner).outcome,
             plan.duration,
             plan.cost,
             plan.planning_ms,

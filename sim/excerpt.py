@@ -22,9 +22,11 @@ from flight.tick import TICK_PERIOD
 from planner.mission import Mission
 from planner.trajectory import Trajectory
 from sim.draws import Draws
+from sim.episode import CLOSING_HOVER
 from sim.outcome import Outcome
 from sim.plant import Plant
-from sim.simulator import CLOSING_HOVER, Session, Simulator
+from sim.session import Session
+from sim.simulator import Simulator
 
 _LEAD_IN = 0.4  # s before the grasp
 _FIRST_LOOK, _LOOK_EVERY = 0.25, 0.1  # s after it
@@ -42,7 +44,7 @@ def fly_excerpts(
     for trajectory in trajectories:
         skipped = max(trajectory.events[0].t - _LEAD_IN, 0.0)
         length = trajectory.duration + CLOSING_HOVER - skipped
-        session = simulator.prepare(mission, trajectory, draws, -skipped, length, world=world)
+        session = simulator.prepare(mission, trajectory, draws, -skipped, world=world)
         _join_in_flight(session, simulator, draws)
         _run_until_settled(session, trajectory.events[0].t - skipped, length)
         outcomes.append(session.outcome(mission, check_goal=False))
@@ -51,11 +53,11 @@ def fly_excerpts(
 
 
 def _run_until_settled(session: Session, grasp_time: float, length: float) -> None:
-    plant, watch, before = session.episode.plant, session.episode.grasp, None
+    plant, watch, before = session.episode.plant, session.watches.gripper[0], None
     for t in np.arange(grasp_time + _FIRST_LOOK, length + _LOOK_EVERY, _LOOK_EVERY):
         session.run(round(t / TICK_PERIOD))
         grip, fingers = _object_in_gripper(plant), plant.fingers_on_object
-        secure = watch.lift and fingers == 3 and before and math.dist(grip, before) < _AT_REST
+        secure = watch.done and fingers == 3 and before and math.dist(grip, before) < _AT_REST
         lost = fingers == 0 and (norm(grip) > 0.2 or t > grasp_time + _GIVE_UP)
         if secure or lost or session.episode.struck:
             return

@@ -4,15 +4,20 @@ import math
 from typing import Literal, NamedTuple
 
 from arm.gripper import closed_angle, finger_reach, open_angle
-from common.rotations import IDENTITY, Quat, about_z
+from common.rotations import IDENTITY, Quat, about_z, compose, from_rotation_vector
 from common.vectors import ZERO, Vec3, add, scale, sub
 from common.vehicle import QUADRANTS, Servo, Vehicle
 from planner.envelope import FOOT_RADIUS, LINK_RADIUS
 from planner.mission import Mission, Object, Obstacle
+from planner.steps import GateStep, ThrowStep
 from sim.draws import Draws
+from sim.supports import supports
+from sim.tasks.gate import wall_boxes
+from sim.tasks.throw import bin_boxes
 
-Material = Literal["frame", "rotor", "arm", "finger", "object", "obstacle"]
+Material = Literal["frame", "rotor", "arm", "finger", "object", "obstacle", "wall"]
 
+_CART_MASS = 1e4  # kg; nothing slows it
 _PLATFORM_HALF_HEIGHT = 0.004
 
 
@@ -38,11 +43,12 @@ class Link(NamedTuple):
     parent: str | None
     position: Vec3
     orientation: Quat
-    joint: Hinge | Literal["free", "slides", "fixed"]
+    joint: Hinge | Literal["free", "slides", "glides", "fixed"]
     shapes: tuple[Shape, ...]
     mass: float = 0.0  # spread evenly over the shapes, unless `inertia` is given
     inertia: Vec3 | None = None
     center_of_mass: Vec3 = ZERO
+    velocity: Vec3 = ZERO  # it is at `position` as the trajectory begins
 
 
 class Rod(NamedTuple):
@@ -113,16 +119,35 @@ def rods(vehicle: Vehicle) -> list[Rod]:
 
 
 def scene_links(mission: Mission, draws: Draws) -> list[Link]:
-    """Return the obstacles, then the objects. Names are by number, never the user's text."""
+    """Return obstacles, objects, then bins and walls. Names are by number, never the user's text."""
     links = [
         Link(f"obstacle{i}", None, solid.center, _yawed(solid), "fixed", _shapes(solid, "obstacle"))
         for i, solid in enumerate(mission.obstacles)
     ]
     for i, item in enumerate(mission.objects):
         center, shapes = add(item.center, draws.object_shifts[i]), _shapes(item, "object")
-        links.append(
-            Link(f"object{i}", None, center, _yawed(item), "free", shapes, draws.object_masses[i])
+        link = Link(
+            f"object{i}", None, center, _yawed(item), "free", shapes, draws.object_masses[i]
         )
+        links.append(link._replace(velocity=item.velocity))
+        if any(item.velocity) and (under := supports(mission)[i]).startswith("obstacle"):
+            cart = int(under.removeprefix("obstacle"))
+            links[cart] = links[cart]._replace(
+                joint="glides", mass=_CART_MASS, velocity=item.velocity
+            )
+    built: list[object] = []
+    for step in mission.steps:
+        name = f"obstacle{len(mission.obstacles) + len(built)}"
+        if isinstance(step, ThrowStep) and (step.into, step.opening) not in built:
+            built.append((step.into, step.opening))
+            boxes = tuple(Shape("box", half, "obstacle", at) for at, half in bin_boxes(step))
+            links.append(Link(name, None, step.into, IDENTITY, "fixed", boxes))
+        elif isinstance(step, GateStep):
+            built.append(step)
+            reach = math.dist(mission.room.min, mission.room.max)
+            boxes = tuple(Shape("box", half, "wall", at) for at, half in wall_boxes(step, reach))
+            roll = from_rotation_vector((math.radians(step.roll_deg), 0.0, 0.0))
+            links.append(Link(name, None, step.center, compose(_yawed(step), roll), "fixed", boxes))
     return links
 
 
@@ -157,7 +182,7 @@ def _radial(radius: float, bearing: float, z: float) -> Vec3:
     return radius * math.cos(bearing), radius * math.sin(bearing), z
 
 
-def _yawed(solid: Obstacle | Object) -> Quat:
+def _yawed(solid: Obstacle | Object | GateStep) -> Quat:
     return about_z(math.radians(solid.yaw_deg))
 
 

@@ -12,11 +12,12 @@ COLOURS = {
     "finger": (0.98, 0.62, 0.1, 1.0),
     "object": (0.85, 0.16, 0.2, 1.0),
     "obstacle": (0.7, 0.58, 0.43, 1.0),
+    "wall": (0.6, 0.66, 0.74, 0.25),
 }
 ROD_COLOUR, ROD_RADIUS = (0.15, 0.15, 0.17, 1.0), 0.004  # as drawn; rods touch nothing
-# The order of `sensordata`: for each finger, its contacts with the target, then its contacts with
-# the support and their net force; then all the vehicle's contacts, and those with the target.
-SENSORS_PER_FINGER = 5
+# `sensordata` counts all the vehicle's contacts; then for each handled object the vehicle's and each
+# finger's; then for each support and finger the contacts, followed by their net force.
+SENSORS_PER_OBJECT = SENSORS_PER_BRUSH = 4
 
 _STIFF = f'solref="{2.4 * STEP} 1" solimp="0.95 0.99 0.001"'  # softer, and objects creep out
 # The vehicle does not collide with itself. The pair's friction is that of the higher priority.
@@ -25,9 +26,13 @@ _SCENERY = 'contype="0" conaffinity="3" condim="6" friction="1 0.005 0.0005" pri
 
 
 def build_mjcf(
-    links: list[Link], rods: list[Rod], finger_friction: float, target: str, support: str
+    links: list[Link],
+    rods: list[Rod],
+    finger_friction: float,
+    handled: list[str],
+    supports: list[str],
 ) -> str:
-    """`target` and `support` name the links that the fingers may touch; either may be empty."""
+    """`handled` names the links that the vehicle may touch, `supports` those it may brush."""
     hinges = [(link.name, link.joint.servo) for link in links if isinstance(link.joint, Hinge)]
     actuators = "".join(
         f'<position joint="{name}" kp="{servo.stiffness}" '
@@ -69,27 +74,32 @@ def build_mjcf(
   <default class="finger"><geom {_VEHICLE} priority="2" friction="{finger_friction}"/></default>
   <default class="object"><geom contype="2" conaffinity="3"/></default>
   <default class="obstacle"><geom {_SCENERY}/></default>
+  <default class="wall"><geom {_SCENERY}/></default>
 </default>
 <worldbody>
   <light directional="true" pos="0 0 8" dir="0.2 0.3 -1" diffuse="0.5 0.5 0.5"/>
   <geom class="obstacle" type="plane" size="0 0 1" rgba="0.86 0.88 0.9 1"/>
-  <body name="nothing"/>
   {bodies(None)}
 </worldbody>
 <tendon>{tendons}</tendon>
 <equality>{closures}</equality>
 <actuator>{actuators}</actuator>
-<sensor>{_sensors(target or "nothing", support or "nothing")}</sensor>
+<sensor>{_sensors(handled, supports)}</sensor>
 </mujoco>"""
 
 
-def _sensors(target: str, support: str) -> str:
-    fingers = "".join(
-        f'<contact body1="finger{i}" body2="{target}"/>'
-        f'<contact body1="finger{i}" body2="{support}" data="found force" reduce="netforce"/>'
+def _sensors(handled: list[str], supports: list[str]) -> str:
+    sensors = ['<contact subtree1="frame"/>']
+    for link in handled:
+        sensors.append(f'<contact subtree1="frame" body2="{link}"/>')
+        sensors += [f'<contact body1="finger{i}" body2="{link}"/>' for i in range(3)]
+    force = 'data="found force" reduce="netforce"'
+    sensors += [
+        f'<contact body1="finger{i}" body2="{link}" {force}/>'
+        for link in supports
         for i in range(3)
-    )
-    return f'{fingers}<contact subtree1="frame"/><contact subtree1="frame" body2="{target}"/>'
+    ]
+    return "".join(sensors)
 
 
 def _joint(link: Link) -> str:
@@ -100,8 +110,8 @@ def _joint(link: Link) -> str:
             f'<joint name="{link.name}" axis="0 {sign} 0" range="{low - 0.02} {high + 0.02}" '
             f'damping="{servo.damping}" armature="{servo.inertia}"/>'
         )
-    slides = "".join(f'<joint type="slide" axis="{axis}"/>' for axis in ("1 0 0", "0 1 0", "0 0 1"))
-    return {"free": "<freejoint/>", "slides": slides, "fixed": ""}[link.joint]
+    x, y, z = (f'<joint type="slide" axis="{axis}"/>' for axis in ("1 0 0", "0 1 0", "0 0 1"))
+    return {"free": "<freejoint/>", "slides": x + y + z, "glides": x + y, "fixed": ""}[link.joint]
 
 
 def _solid(link: Link) -> str:

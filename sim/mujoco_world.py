@@ -6,18 +6,22 @@ from typing import NamedTuple
 
 import llvmlite.binding
 import mujoco
+import numpy as np
 from numba import types
 
 from common.kernel import inlined, kernel
 from common.records import Array, Table
-from common.vectors import norm, put, vec
+from common.rotations import put_quat, quat, unrotate
+from common.vectors import Vec3, norm, put, vec
 from common.vehicle import Vehicle
 from planner.mission import Mission
 from sim.draws import Draws
 from sim.episode import Episode, Frame, advance
 from sim.geometry import rods, scene_links, vehicle_links
-from sim.mjcf import SENSORS_PER_FINGER, build_mjcf
+from sim.mjcf import SENSORS_PER_BRUSH, SENSORS_PER_OBJECT, build_mjcf
 from sim.plant import Drive, Plant
+from sim.supports import supports
+from sim.watching import Watches, handled_objects
 
 # Where the joints of `vehicle_links` begin in qpos, and the platform's in qvel.
 _ATTITUDE, _JOINTS, _PLATFORM, _FINGERS = 3, 7, 10, 13
@@ -38,26 +42,30 @@ class Engine(NamedTuple):
     ctrl: Array
     applied: Array
     sensors: Array
-    target: int  # where the object to grasp begins in qpos
+    objects: Array  # where each handled object begins in qpos
 
 
 class MujocoWorld:
     """A model is compiled for each episode: changing masses on a compiled one makes it unstable."""
 
-    def __init__(
-        self, mission: Mission, vehicle: Vehicle, draws: Draws, target: str, support: str
-    ) -> None:
+    def __init__(self, mission: Mission, vehicle: Vehicle, draws: Draws) -> None:
         links, closures = vehicle_links(vehicle, draws) + scene_links(mission, draws), rods(vehicle)
-        xml = build_mjcf(links, closures, draws.finger_friction, target, support)
+        indices, beneath = handled_objects(mission), supports(mission)
+        self.handled = [f"object{index}" for index in indices]
+        brushed = [*(beneath[index] for index in indices), *beneath[len(mission.objects) :]]
+        self.supports = [link for link in dict.fromkeys(brushed) if link not in self.handled]
+        self._moving = [link for link in links if any(link.velocity)]
+        xml = build_mjcf(links, closures, draws.finger_friction, self.handled, self.supports)
         self.model = model = mujoco.MjModel.from_xml_string(xml)
         model.tendon_length0[:] = [rod.length for rod in closures]
         self.data = data = mujoco.MjData(model)
-        address = int(model.jnt_qposadr[model.body(target).jntadr[0]]) if target else 0
+        self._objects = [data.joint(model.body(link).jntadr[0]) for link in self.handled]
+        address = np.array([model.jnt_qposadr[joint.id] for joint in self._objects], int)
         arrays = data.qpos, data.qvel, data.ctrl, data.qfrc_applied, data.sensordata
         self.engine = Engine(model._address, data._address, *arrays, address)
 
-    def place(self, plant: Plant) -> None:
-        """Start afresh, with the vehicle where `plant` says."""
+    def place(self, plant: Plant, early: float = 0.0) -> None:
+        """Start afresh, `early` seconds before the trajectory, with the vehicle as in `plant`."""
         mujoco.mj_resetData(self.model, self.data)
         self.data.qpos[: _FINGERS + 3] = (
             *plant.p_WB,
@@ -67,9 +75,31 @@ class MujocoWorld:
             *plant.fingers,
         )
         self.data.qvel[:6] = *plant.v_WB, *plant.w_WB_B
+        for link in self._moving:
+            joint = self.model.body(link.name).jntadr[0]
+            at, dof = self.model.jnt_qposadr[joint], self.model.jnt_dofadr[joint]
+            own = (
+                link.velocity if link.joint == "free" else unrotate(link.orientation, link.velocity)
+            )
+            self.data.qvel[dof : dof + 2] = own[:2]
+            self.data.qpos[at : at + 2] -= early * self.data.qvel[dof : dof + 2]
 
-    def run(self, episode: Episode, noise: Array, frames: Table[Frame], until_step: int) -> None:
-        _run(self.engine, episode, noise, frames, until_step)
+    def object_motion(self, row: int) -> tuple[Vec3, Vec3]:
+        """Return a handled object's position and velocity."""
+        return vec(self._objects[row].qpos.tolist()), vec(self._objects[row].qvel.tolist())
+
+    def move_object(self, row: int, shift: Vec3) -> None:
+        self._objects[row].qpos[:3] += shift
+
+    def run(
+        self,
+        episode: Episode,
+        watches: Watches,
+        noise: Array,
+        frames: Table[Frame],
+        until_step: int,
+    ) -> None:
+        _run(self.engine, episode, watches, noise, frames, until_step)
 
     @property
     def diverged(self) -> bool:
@@ -78,10 +108,17 @@ class MujocoWorld:
 
 
 @kernel
-def _run(engine: Engine, episode: Episode, noise: Array, frames: Table[Frame], until: int) -> None:
+def _run(
+    engine: Engine,
+    episode: Episode,
+    watches: Watches,
+    noise: Array,
+    frames: Table[Frame],
+    until: int,
+) -> None:
     _read(engine, episode.plant)
     while episode.step < until:
-        advance(episode, noise, frames)
+        advance(episode, watches, noise, frames)
         step_physics(engine, episode.drive, episode.plant)
 
 
@@ -96,20 +133,26 @@ def step_physics(engine: Engine, drive: Drive, plant: Plant) -> None:
 def _read(engine: Engine, plant: Plant) -> None:
     qpos, qvel, sensors = engine.qpos, engine.qvel, engine.sensors
     for axis in range(3):
-        plant.p_WB[axis], plant.p_WO[axis] = qpos[axis], qpos[engine.target + axis]
+        plant.p_WB[axis] = qpos[axis]
         plant.v_WB[axis], plant.w_WB_B[axis] = qvel[axis], qvel[_RATES + axis]
         plant.joints[axis], plant.e[axis] = qpos[_JOINTS + axis], qpos[_PLATFORM + axis]
         plant.fingers[axis] = qpos[_FINGERS + axis]
     for axis in range(4):
         plant.q_WB[axis] = qpos[_ATTITUDE + axis]
-        plant.q_WO[axis] = qpos[engine.target + _ATTITUDE + axis]
-    plant.fingers_on_object, plant.brush_force = 0, 0.0
-    forbidden = sensors[3 * SENSORS_PER_FINGER] - sensors[3 * SENSORS_PER_FINGER + 1]
-    for finger in range(3):
-        readings = sensors[SENSORS_PER_FINGER * finger :]
-        plant.fingers_on_object += readings[0] > 0
-        plant.brush_force = max(plant.brush_force, norm(vec(readings[2:])))
-        forbidden -= readings[1]
+    plant.fingers_on_object, plant.brush_force, forbidden = 0, 0.0, sensors[0]
+    for row in range(len(engine.objects)):
+        pose, counts = qpos[engine.objects[row] :], sensors[1 + SENSORS_PER_OBJECT * row :]
+        for axis in range(7):
+            plant.objects[row, axis] = pose[axis]
+        forbidden -= counts[0]
+        if row == plant.target:
+            put(plant.p_WO, vec(pose))
+            put_quat(plant.q_WO, quat(pose[_ATTITUDE:]))
+            for finger in range(3):
+                plant.fingers_on_object += counts[1 + finger] > 0
+    for at in range(1 + SENSORS_PER_OBJECT * len(engine.objects), len(sensors), SENSORS_PER_BRUSH):
+        plant.brush_force = max(plant.brush_force, norm(vec(sensors[at + 1 :])))
+        forbidden -= sensors[at]
     plant.struck = forbidden > 0
 
 

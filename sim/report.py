@@ -17,12 +17,12 @@ from flight.report.flown import (
 from flight.report.page import Figures, Section, Verdict, write_page
 from flight.report.plots import BLUE, GREY, ORANGE, Timeline
 from flight.report.scene import Body, Scene, Solid, Trail, View
-from planner.formulate import Formulator
 from planner.trajectory import Samples
 from sim.camera import CLOSE_ELEVATION, side_bearing
 from sim.geometry import Hinge, Link, rods, scene_links, vehicle_links
 from sim.mjcf import COLOURS, ROD_COLOUR, ROD_RADIUS
 from sim.simulator import Flight
+from sim.watching import handled_objects
 
 Pose = tuple[Array, Rotation]
 
@@ -40,12 +40,11 @@ def write_report(flight: Flight, title: str, path: Path) -> None:
         t, plant["p_WB"], plant["q_WB"], plant["v_WB"], plant["e"], trajectory.tool_drop
     )
     timeline = Timeline(t, flight.frames["phase"], trajectory.events)
-    problem = Formulator(flight.vehicle).problem(flight.mission)
     sections = [
         Section("Outcome", [_key_figures(flight, planned, flown)]),
         Section("Simulated flight", [_scene(flight, planned, flown)]),
         tracking_section(timeline, planned, flown),
-        limits_section(timeline, problem, trajectory, flown),
+        limits_section(timeline, flight.mission, flight.vehicle, trajectory, flown),
     ]
     verdict = "Complete" if outcome.complete else f"Failed: {outcome.failure}"
     write_page(path, title, sections, Verdict(verdict, outcome.complete))
@@ -54,12 +53,15 @@ def write_report(flight: Flight, title: str, path: Path) -> None:
 def bodies(flight: Flight) -> dict[str, Body]:
     """Return each link and rod, posed in the world at every frame.
 
-    Frames record only the object to grasp, so the others stay where they began.
+    Frames record only the objects that are handled, so the others stay where they began.
     """
     mission, plant = flight.mission, flight.frames["plant"]
     free = {"frame": (plant["p_WB"], rotation(plant["q_WB"]))}
-    for step in mission.steps:
-        free[f"object{mission.object_index(step.object)}"] = plant["p_WO"], rotation(plant["q_WO"])
+    for row, index in enumerate(handled_objects(mission)):
+        free[f"object{index}"] = (
+            plant["objects"][:, row, :3],
+            rotation(plant["objects"][:, row, 3:]),
+        )
     angles = iter(np.hstack([plant["joints"], plant["fingers"]]).T)  # in the links' order
     poses: dict[str, Pose] = {}
     solids = {}
@@ -69,6 +71,8 @@ def bodies(flight: Flight) -> dict[str, Body]:
             turn = turn * Rotation.from_rotvec(np.outer(next(angles), (0, link.joint.sign, 0)))
         elif link.joint == "slides":
             position = position + plant["e"]
+        elif link.joint == "glides":
+            position = position + np.outer(flight.frames["t"], link.velocity)
         if link.parent:
             position, turn = _in_world(poses[link.parent], position), poses[link.parent][1] * turn
         poses[link.name], solids[link.name] = free.get(link.name, (position, turn)), _solids(link)
@@ -100,11 +104,15 @@ def _key_figures(flight: Flight, planned: Samples, flown: Samples) -> Figures:
         "Duration": f"{trajectory.duration:.2f} s",
         "Planning": f"{trajectory.planning_ms:.1f} ms",
     }
-    for kind, instant in trajectory.events:
-        miss = np.interp(instant, t, millimetres(flown.tool - planned.tool))
-        figures["Contact"] = f"at {outcome.grasp_speed:.2f} m/s" if outcome.contact else "none"
-        figures["Lifted"] = "yes" if outcome.lift else "no"
-        figures[f"Tool error at {kind}"] = f"{miss:.1f} mm"
+    errors = millimetres(flown.tool - planned.tool)
+    for kind in dict.fromkeys(event.kind for event in trajectory.events):
+        instants = [event.t for event in trajectory.events if event.kind == kind]
+        if kind == "grasp":
+            figures["Contact"] = f"at {outcome.grasp_speed:.2f} m/s" if outcome.contact else "none"
+            figures["Lifted"] = "yes" if outcome.lift else "no"
+        elif kind in ("place", "throw"):
+            figures["Transferred"] = str(outcome.transfers)
+        figures[f"Tool error at {kind}"] = f"{np.interp(instants, t, errors).max():.1f} mm"
     body_error = millimetres(flown.position - planned.position)
     figures["Largest body error"] = f"{body_error[t >= 0].max():.0f} mm"
     figures["Ends from the goal"] = f"{body_error[-1]:.0f} mm"

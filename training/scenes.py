@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from common.vehicle import Vehicle
 from planner.mission import Mission, TighterLimits
+from planner.steps import GraspStep
 from sim.suites import GRASP_SUITES, Stream, Suite, scene
 
 
@@ -31,7 +32,10 @@ def within_limits(mission: Mission, vehicle: Vehicle) -> Mission:
         tilt_rate=min(asked.tilt_rate or math.inf, own.tilt_rate),
         thrust_max=min(asked.thrust_max or math.inf, own.thrust_max),
     )
-    steps = tuple(replace(s, min_speed=min(s.min_speed, 0.8 * own.speed)) for s in mission.steps)
+    steps = tuple(
+        replace(s, min_speed=min(s.min_speed, 0.8 * own.speed)) if isinstance(s, GraspStep) else s
+        for s in mission.steps
+    )
     return replace(mission, limits=limits, steps=steps)
 
 

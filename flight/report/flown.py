@@ -2,22 +2,25 @@
 
 import math
 from collections.abc import Iterator
-from copy import copy
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from arm.kinematics import workspace_excess
+from arm.kinematics import build_delta, workspace_excess
 from common.lanes import WIDTH
 from common.records import Array
 from common.rotations import yaw_of
 from common.vectors import GRAVITY, UP, vec
+from common.vehicle import Vehicle
 from flight.report.page import Section, Table
 from flight.report.plots import BLUE, GREY, ORANGE, Line, Timeline, time_plot
+from planner.formulate import Formulator
+from planner.mission import Mission
 from planner.motion import ARM, BODY, POWERS, YAW
 from planner.problem import Problem
 from planner.safety import tightest_gap
+from planner.steps import GraspStep
 from planner.tasks.grasp import HELD_SPEED_WINDOW
 from planner.trajectory import Samples, Trajectory
 
@@ -76,11 +79,11 @@ def tracking_section(timeline: Timeline, planned: Samples, flown: Samples) -> Se
 
 
 def limits_section(
-    timeline: Timeline, problem: Problem, trajectory: Trajectory, flown: Samples
+    timeline: Timeline, mission: Mission, vehicle: Vehicle, trajectory: Trajectory, flown: Samples
 ) -> Section:
     """`timeline.t` counts from the beginning of the trajectory."""
     t, plots, rows = timeline.t, [], []
-    for limit in _limits(t, problem, trajectory, flown):
+    for limit in _limits(t, mission, Formulator(vehicle), trajectory, flown):
         lines = [Line("flown", limit.flown), Line("planned", limit.planned, GREY, dashed=True)]
         plots.append(time_plot(limit.title, limit.unit, timeline, lines, limit.bounds))
         during = (limit.binds[0] <= t) & (t <= limit.binds[1])
@@ -94,8 +97,11 @@ def limits_section(
     return Section("Limits", [_LIMITS_NOTE, *plots, table])
 
 
-def _limits(t: Array, problem: Problem, trajectory: Trajectory, flown: Samples) -> Iterator[_Limit]:
-    planned, limits, delta = trajectory.sample(t), problem.setup.limits, problem.setup.delta
+def _limits(
+    t: Array, mission: Mission, formulator: Formulator, trajectory: Trajectory, flown: Samples
+) -> Iterator[_Limit]:
+    planned, limits = trajectory.sample(t), formulator.bounds(mission)
+    delta = build_delta(formulator.vehicle.arm)
     both = planned, flown
     yield _Limit("Speed", "m/s", planned.speed, flown.speed, {"max": limits.speed})
     bounds = {"min": limits.thrust_min, "max": limits.thrust_max}
@@ -107,24 +113,38 @@ def _limits(t: Array, problem: Problem, trajectory: Trajectory, flown: Samples) 
     yield _Limit("Arm speed", "m/s", planned.arm_speed, flown.arm_speed, bounds)
     plan, flight = (np.array([workspace_excess(delta, vec(e))[0] for e in at.arm]) for at in both)
     yield _Limit("Arm workspace to spare", "mm", -1e3 * plan, -1e3 * flight, {"min": 0.0})
-    segments = np.searchsorted(np.cumsum(trajectory.durations)[:-1], t, side="right")
-    plan, flight = (_spare_clearance(problem, segments, at) for at in both)
+    surroundings = _surroundings(formulator, mission, trajectory, t)
+    plan, flight = (_spare_clearance(surroundings, at) for at in both)
     yield _Limit("Spare clearance", "mm", 1e3 * plan, 1e3 * flight, {"min": 0.0})
-    for grasp in problem.grasps:
-        if grasp.min_speed > 0:
-            instant = trajectory.durations[: grasp.knot].sum()
+    for grasp, (_, instant) in zip(mission.steps, trajectory.events, strict=True):
+        if isinstance(grasp, GraspStep) and grasp.min_speed > 0:
             window = instant - HELD_SPEED_WINDOW, instant + HELD_SPEED_WINDOW
             plan, flight = (np.hypot(*at.velocity[:, :2].T) for at in both)
             bounds = {"min": grasp.min_speed}
             yield _Limit("Level speed at the grasp", "m/s", plan, flight, bounds, window)
 
 
-def _spare_clearance(problem: Problem, segments: Array, at: Samples) -> Array:
-    setup = copy(problem.setup)
-    setup.reach = math.inf  # or the gap to a distant solid is only a bound
-    exact, gaps = problem._replace(setup=setup), np.zeros(len(segments))
-    coefficients = np.zeros((setup.segments, POWERS, WIDTH))
-    for index, segment in enumerate(segments.tolist()):
+def _surroundings(
+    formulator: Formulator, mission: Mission, trajectory: Trajectory, t: Array
+) -> list[tuple[Problem, int]]:
+    """For each time, return the nearest step's problem and a segment on that side of it."""
+    course, instants = formulator.course(mission), [event.t for event in trajectory.events] or [0.0]
+    nearest = np.abs(t[:, None] - instants).argmin(axis=1)
+    problems = {}
+    for step in np.unique(nearest).tolist():
+        began = instants[step - 1] if step else 0.0
+        problems[step] = formulator.window(course, step, trajectory.state_at(began), began).problem
+        problems[step].setup.reach = math.inf  # or the gap to a distant solid is only a bound
+    return [
+        (problems[step], int(problems[step].setup.turn_until) - (time < instants[step]))
+        for step, time in zip(nearest.tolist(), t.tolist(), strict=True)
+    ]
+
+
+def _spare_clearance(surroundings: list[tuple[Problem, int]], at: Samples) -> Array:
+    gaps = np.zeros(len(surroundings))
+    coefficients = np.zeros((max(segment for _, segment in surroundings) + 1, POWERS, WIDTH))
+    for index, (exact, segment) in enumerate(surroundings):
         constant, _, quadratic = coefficients[segment, :3]
         constant[BODY], constant[ARM], constant[YAW] = (
             at.position[index],

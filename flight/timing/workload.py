@@ -9,7 +9,8 @@ import numpy as np
 from common.errors import InputError
 from flight.service.sortie import Sortie
 from flight.service.stopwatch import MEASURES
-from planner.mission import GraspStep, Mission, Object, Obstacle, Room
+from planner.mission import Mission, Object, Obstacle, Room
+from planner.steps import GraspStep
 
 _ROOM = Room(min=(-5.0, -5.0, 0.0), max=(5.0, 5.0, 3.0))
 _TO_AND_FRO = Mission(start=(0.0, 0.0, 1.0), goal=(2.0, 0.0, 1.5), room=_ROOM)
@@ -62,5 +63,5 @@ def _swoop(chance: random.Random) -> Mission:
         room=_ROOM,
         obstacles=(_TABLE,),
         objects=(_CAN,),
-        steps=(GraspStep(do="grasp", object="can", min_speed=1.5),),
+        steps=(GraspStep(object="can", min_speed=1.5),),
     )

@@ -34,6 +34,10 @@ def lookout(step: GateStep, vehicle: Vehicle, item: Object | None, coming_from: 
     return add_scaled(step.center, -_RUN_UP, step.axes[0])
 
 
+def way_out(step: GateStep) -> Vec3:
+    return add_scaled(step.center, _RUN_UP / 2, step.axes[0])
+
+
 def aim(step: GateStep, situation: Situation) -> Aim:
     vehicle, hull = situation.vehicle, build_hull(situation.vehicle)
     through = step.axes[0]

@@ -82,7 +82,7 @@ def aim(step: GraspStep, situation: Situation) -> Aim:
         min_speed=step.min_speed,
         earliest=turning_time(yaw - start.yaw) if bar else 0.0,
         from_above=bar,
-        as_trained=not (careful or any(item.velocity)),
+        as_trained=not (careful or any(item.velocity)) and situation.yaw is None,
         traits=object_traits(item, heading),
     )
     body = body_above(vehicle, expected)
@@ -140,6 +140,12 @@ def _heading(situation: Situation, point: Vec3, bar: Object | None) -> tuple[flo
         for heading in headings
         for entry in entry_bearings(situation.vehicle.gripper)
     ]
+    if situation.yaw is not None:
+        chosen = situation.yaw - start.yaw
+        _, entry = min(
+            choices, key=lambda choice: abs(math.remainder(choice[0] - chosen, math.tau))
+        )
+        return situation.yaw + entry, situation.yaw
     turn, entry = min(choices, key=lambda choice: abs(choice[0]))
     turn = math.copysign(min(abs(turn), limit), turn)
     yaw = start.yaw + (turn if abs(turn) > 1e-9 else 0.0)
