@@ -29,6 +29,8 @@ from sim.rig.sitl import Px4Sitl
 from sim.rig.wire import Wire
 from sim.rig.world import World
 
+Script = Iterator[float]  # acts on the bench, and yields how many seconds to let pass
+
 _PRIORITY = 40  # under the service's
 _STEPPED_ORIGIN = 1000.0  # s
 

@@ -1,14 +1,11 @@
-"""What `sim rig --fault` can do to a flight. docs/failsafes.md gives the response to each.
-
-A fault is a script that changes the bench, and yields how many seconds to let pass.
-"""
+"""What `sim rig --fault` can do to a flight. docs/failsafes.md gives the response to each."""
 
 import math
 import os
 import random
 import resource
 import signal
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from enum import Enum, auto
 from typing import Any, NamedTuple
 
@@ -20,12 +17,11 @@ from common.vectors import ZERO, clamp, scale
 from flight.px4 import messages, parameters
 from flight.px4.frames import from_euler, to_euler
 from flight.px4.messages import Frame, Kind, mavlink, text_of
-from flight.px4.standin.autopilot import KILL_CHANNEL, ROLL_CHANNEL, THROTTLE_CHANNEL
+from flight.px4.standin.autopilot import KILL_CHANNEL
 from flight.signals import TICK_PERIOD
-from sim.rig.bench import Bench
+from sim.rig.bench import Bench, Script
+from sim.rig.pilot import take_over
 from sim.rig.wire import Lane
-
-Script = Iterator[float]
 
 
 class Moment(Enum):
@@ -279,15 +275,7 @@ def not_landed(bench: Bench) -> Script:
 
 @_fault(Moment.IN_FLIGHT, "radio")
 def pilot_takeover(bench: Bench) -> Script:
-    """The pilot flicks a stick, lets the vehicle hover, and brings it straight down."""
-    for deflection in (0.8, -0.8):
-        bench.radio.sticks[ROLL_CHANNEL] = deflection
-        yield 0.1
-    bench.radio.sticks[ROLL_CHANNEL] = 0.0
-    yield 2.0
-    bench.radio.sticks[THROTTLE_CHANNEL] = -0.9
-    yield from _until(lambda: not bench.wire.armed)
-    bench.radio.sticks[THROTTLE_CHANNEL] = 0.0
+    return take_over(bench)
 
 
 @_fault(Moment.POWER_ON, "radio")

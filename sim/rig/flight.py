@@ -11,8 +11,8 @@ from flight.check import Check
 from flight.client import Message
 from flight.signals import TICK_PERIOD
 from planner.mission import Mission
-from sim.rig.bench import Bench, Setup
-from sim.rig.faults import Fault, Moment, Script, find_fault
+from sim.rig.bench import Bench, Script, Setup
+from sim.rig.faults import Fault, Moment, find_fault
 from sim.rig.verdict import Referee, Verdict
 
 _HOVER_STRIKE = 0.3  # s into the hover at `start`

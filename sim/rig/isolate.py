@@ -18,16 +18,21 @@ _LOOPBACK = "127.0.0.1"
 _NEW_NETWORK, _NEW_USER = 0x40000000, 0x10000000
 _SET_INTERFACE_FLAGS, _UP = 0x8914, 1
 _SIGNAL_ON_PARENT_DEATH = 1
+_libc = ctypes.CDLL(None, use_errno=True)
+
+
+def die_with_parent() -> None:
+    """So that nothing is left running if the rig is killed."""
+    _libc.prctl(_SIGNAL_ON_PARENT_DEATH, signal.SIGKILL)
 
 
 def main(channel: int, command: list[str]) -> None:
-    libc = ctypes.CDLL(None, use_errno=True)
-    if libc.unshare(_NEW_NETWORK) and libc.unshare(_NEW_NETWORK | _NEW_USER):
+    if _libc.unshare(_NEW_NETWORK) and _libc.unshare(_NEW_NETWORK | _NEW_USER):
         sys.exit(
             f"no network namespace for PX4 ({os.strerror(ctypes.get_errno())}); "
             "allow unprivileged user namespaces, or run as root"
         )
-    libc.prctl(_SIGNAL_ON_PARENT_DEATH, signal.SIGKILL)
+    die_with_parent()
     link = socket.socket(type=socket.SOCK_DGRAM)
     fcntl.ioctl(link, _SET_INTERFACE_FLAGS, struct.pack("16sH22x", b"lo", _UP))
     link.bind((_LOOPBACK, COMPANION_PORT))

@@ -18,6 +18,7 @@ from msgspec.structs import replace
 from flight.client import Message
 from flight.service.config import ServiceConfig, config_toml
 from sim.rig.autopilot import RigError
+from sim.rig.isolate import die_with_parent
 
 _PATIENCE = 300.0  # s for it to start or to plan; the first time, it compiles
 _STOP_TIME = 5.0  # s
@@ -85,6 +86,7 @@ class ServiceProcess:
                 stdout=console,
                 stderr=console,
                 process_group=0,
+                preexec_fn=die_with_parent,
             )
         self.killed = self.paused = False
         self.pids: dict[str, int] = {}  # of its processes, by its last status

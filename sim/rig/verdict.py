@@ -36,7 +36,6 @@ class Verdict(msgspec.Struct):
     took_off: bool
     contact: bool
     lift: bool
-    holding: bool
     attempts: int
     touchdown_speed: float
     response_time: float | None
@@ -144,7 +143,6 @@ class Referee:
             took_off=self._top > world.parked[2] + 0.05,
             contact=bool(world.episode.grasp.contact),
             lift=bool(world.episode.grasp.lift),
-            holding=bool(world.plant.fingers_on_object >= 2),
             attempts=report.get("attempts", 0),
             touchdown_speed=round(contacts.touchdown_speed, 3),
             response_time=round(response, 3) if math.isfinite(response) else None,

@@ -31,15 +31,14 @@ from sim.tasks.grasp import watch_grasp
 PARKED_YAW = 0.5  # rad; at zero, a rotated or inverted pose would look right
 
 _NOISE_TICKS = 24_000  # then it repeats
-_PARKING_ROOM = 0.15  # m beyond the propellers
 _FAR_AWAY = 1e3  # m
-_SNAG_FORCE = 50.0  # N, and N m
+_SNAG_FORCE = 15.0  # N along each axis; about the reference vehicle's weight
 _NO_MOTORS = (math.nan,) * 4
 
 
 class World:
     def __init__(self, mission: Mission, vehicle: Vehicle, draws: Draws) -> None:
-        self.mission, self.draws = mission, draws
+        self.mission, self.vehicle, self.draws = mission, vehicle, draws
         self.episode = Episode.new(
             sensors=build_sensors(draws, filter_parameters(vehicle)),
             airframe=build_airframe(vehicle, draws),
@@ -119,12 +118,12 @@ class World:
         self._objects[self.mission.objects[index].name].qpos[0] = _FAR_AWAY + index
 
     def snag_object(self, index: int) -> None:
-        """Make it all but immovable where it is."""
+        """Catch it where it is, on the table or in the air. It can still turn."""
         model = self.physics.model
         first = model.body(f"object{index}").dofadr[0]
-        model.dof_frictionloss[first : first + 6] = _SNAG_FORCE
-        model.dof_solref[first : first + 6] = 2.4 * STEP, 1.0
-        model.dof_solimp[first : first + 6, :2] = 0.999
+        model.dof_frictionloss[first : first + 3] = _SNAG_FORCE
+        model.dof_solref[first : first + 3] = 2.4 * STEP, 1.0
+        model.dof_solimp[first : first + 3, :2] = 0.999
 
     def _park(self, vehicle: Vehicle) -> None:
         plant, stowed = self.plant, (0.0, 0.0, vehicle.arm.stow_height)
@@ -139,10 +138,10 @@ class World:
         mujoco.mj_forward(self.physics.model, self.physics.data)
 
 
-def parking_place(mission: Mission, vehicle: Vehicle) -> Vec3:
-    """Return the spot on the floor nearest to `start` that has room above it."""
+def parking_place(mission: Mission, vehicle: Vehicle, margin: float = 0.15) -> Vec3:
+    """Return the spot on the floor nearest to `start` with this much room round the propellers."""
     room, *things = build_solids(mission.room, [*mission.obstacles, *mission.objects])
-    height, needed = -vehicle.body.foot[2], vehicle.body.radius + _PARKING_ROOM
+    height, needed = -vehicle.body.foot[2], vehicle.body.radius + margin
     grid = np.arange(-3.0, 3.01, 0.25).tolist()
     for dx, dy in sorted(((x, y) for x in grid for y in grid), key=lambda d: math.hypot(*d)):
         x, y = mission.start[0] + dx, mission.start[1] + dy

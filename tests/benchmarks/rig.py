@@ -17,7 +17,8 @@ from sim.rig.faults import FAULTS, Moment
 from sim.rig.flight import fly_rig
 
 SWOOP = Path(__file__).parents[1] / "sim" / "rig" / "swoop.toml"
-_EVEN_STRIKES = 6
+_SHARES = (0.25, 0.42, 0.9)  # of the swoop, besides its peaks: diving, arriving and slowing down
+_MILD = "clock-jump+thrust-ignored+attitude-with-rates+planner-crash+disk-full+battery-sag"
 
 app = new_app("python -m tests.benchmarks.rig", "Measure the service on the rig.")
 
@@ -74,14 +75,17 @@ def faults(*names: str, px4: Path | None = None, workers: int = 1):
 
 @app.command
 def sweep(*names: str, px4: Path | None = None, workers: int = 1):
-    """Strike with each in-flight fault all through a swoop, on the stepped clock."""
-    names = names or [name for name, fault in FAULTS.items() if fault.moment == Moment.IN_FLIGHT]
+    """Strike with each in-flight fault all through a swoop, on the stepped clock.
+
+    Names joined by + strike together, as the mild ones do by default.
+    """
+    in_flight = [name for name, fault in FAULTS.items() if fault.moment == Moment.IN_FLIGHT]
+    names = names or [*(name for name in in_flight if name not in _MILD.split("+")), _MILD]
     mission = load_mission(SWOOP)
     trajectory = Planner(load_vehicle()).plan(mission, budget_ms=None)
     times = np.linspace(0.0, trajectory.duration, 1000)
     samples = trajectory.sample(times)
-    shares = (np.arange(_EVEN_STRIKES) + 0.5) / _EVEN_STRIKES
-    labels = dict.fromkeys((trajectory.duration * shares).round(2).tolist(), "")
+    labels = dict.fromkeys([round(trajectory.duration * share, 2) for share in _SHARES], "")
     peaks = {
         f"{samples.speed.max():.1f} m/s": times[samples.speed.argmax()],
         f"{samples.tilt_rate.max():.1f} rad/s": times[samples.tilt_rate.argmax()],
@@ -92,7 +96,9 @@ def sweep(*names: str, px4: Path | None = None, workers: int = 1):
     strikes = sorted(labels)
     _header("fault", *(f"{at:.2f} s{labels[at]}" for at in strikes), "slowest response, s")
     for name in names:
-        jobs = [(mission, Setup(stepped=True, px4=px4), [name], float(at)) for at in strikes]
+        jobs = [
+            (mission, Setup(stepped=True, px4=px4), name.split("+"), float(at)) for at in strikes
+        ]
         verdicts = list(spread(_fly, jobs, workers))
         for at, verdict in zip(strikes, verdicts, strict=True):
             if not verdict.safe:

@@ -12,7 +12,7 @@ from flight.px4.frames import flipped, flipped_attitude, from_euler
 from flight.px4.messages import Kind, Reader, Writer, mavlink, text_of
 from flight.px4.requests import FORCE
 from flight.px4.standin.commander import Commander
-from flight.px4.standin.control import LAND_SPEED, OwnFlight, attitude_rates
+from flight.px4.standin.control import OwnFlight, attitude_rates
 from flight.px4.standin.estimator import Estimator
 from flight.px4.status import MODE_NUMBERS, MODES, STICK_MODES, Landed, Mode
 from flight.px4.transport import Transport, UdpServer
@@ -61,7 +61,7 @@ class StandIn:
             messages.AUTOPILOT_VERSION: lambda: {"flight_sw_version": _VERSION},
         }
         self._now = self._listened = self._radio_heard = math.nan
-        self._sink = 0.0  # m/s that the pilot asks for
+        self._sticks = ZERO
         self.sense(ZERO, IDENTITY, ZERO, (0.0, 0.0, GRAVITY), ZERO)
         self.reboot()
 
@@ -126,11 +126,9 @@ class StandIn:
             return ZERO, 0.0
         if commander.mode != Mode.OFFBOARD:
             self._own = self._own or OwnFlight(estimator, self.parameters)
-            # Without GPS, Land in 1.14 and 1.15 makes for the origin as it sinks.
-            self._own.spot = ZERO if commander.mode == Mode.LAND else None
-            sinks = commander.mode == Mode.LAND or (commander.failsafe and not self.rc_live)
-            piloted = self._sink * (commander.mode in STICK_MODES)
-            return self._own.steer(dt, LAND_SPEED if sinks else piloted)
+            if commander.mode == Mode.LAND or (commander.failsafe and not self.rc_live):
+                return self._own.land(dt)
+            return self._own.follow(dt, self._sticks if commander.mode in STICK_MODES else ZERO)
         self._own = None
         ignored = target.type_mask & mavlink.ATTITUDE_TARGET_TYPEMASK_THROTTLE_IGNORE
         thrust = 0.0 if ignored else target.thrust
@@ -165,7 +163,7 @@ class StandIn:
             return (getattr(message, f"chan{channel}_raw") - STICK_CENTRE) / STICK_TRAVEL
 
         self.rc_live, self._radio_heard = True, self._now
-        self._sink = max(-stick(THROTTLE_CHANNEL), 0.0) * LAND_SPEED
+        self._sticks = stick(PITCH_CHANNEL), -stick(ROLL_CHANNEL), stick(THROTTLE_CHANNEL)
         self.commander.switch_kill(stick(KILL_CHANNEL) > 0.5)
         if max(abs(stick(ROLL_CHANNEL)), abs(stick(PITCH_CHANNEL))) > 0.3:
             self.commander.move_sticks()

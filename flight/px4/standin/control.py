@@ -35,6 +35,7 @@ LAND_SPEED = 0.7  # m/s
 _ATTITUDE_P = (6.5, 6.5, 2.8)
 _MAX_RATE = math.radians(220)
 _POSITION_P, _VELOCITY_P, _VELOCITY_I = (0.95, 0.95, 1.0), (1.8, 1.8, 4.0), (0.4, 0.4, 2.0)
+_STICK_SPEED = 3.0  # m/s
 _SMOOTHING = 8.0  # 1/s
 _MIN_THRUST = 0.12
 _CONTACT_TIME = 0.35  # s of failing to descend
@@ -46,10 +47,9 @@ def attitude_rates(q_WB: Quat, wanted: Quat) -> Vec3:
 
 
 class OwnFlight:
-    """Brakes, and makes for `spot` if there is one, while it sinks at a given speed."""
+    """Brakes from whatever it is handed, and then keeps a given velocity."""
 
     def __init__(self, estimator: Estimator, parameters: Values) -> None:
-        self.spot: Vec3 | None = None
         self._estimator, self._heading = estimator, about_z(yaw_of(estimator.q_WB))
         self._hover = parameters[HOVER_THRUST]
         self._max_acceleration = parameters["MPC_ACC_HOR"]
@@ -59,12 +59,20 @@ class OwnFlight:
         self._integral = ZERO
         self._stalled = 0.0
 
-    def steer(self, dt: float, sink: float) -> tuple[Vec3, float]:
+    def land(self, dt: float) -> tuple[Vec3, float]:
+        """Without GPS, 1.14 and 1.15 make for the origin as they sink."""
+        x, y, _ = shortened((-self._p[0], -self._p[1], 0.0), self._cruise_speed)
+        return self.steer(dt, (x, y, -LAND_SPEED))
+
+    def follow(self, dt: float, sticks: Vec3) -> tuple[Vec3, float]:
+        """`sticks` are forward, left and up, from -1 to 1."""
+        x, y, z = rotate(self._heading, scale(_STICK_SPEED, sticks))
+        return self.steer(dt, (x, y, max(z, -LAND_SPEED)))
+
+    def steer(self, dt: float, v_WB: Vec3) -> tuple[Vec3, float]:
         """Return body rates and thrust."""
-        estimator = self._estimator
-        x, y, _ = sub(self.spot, self._p) if self.spot else ZERO
-        x, y, _ = shortened((x, y, 0.0), self._cruise_speed)
-        shortfall = sub((x, y, -sink), self._v)
+        estimator, sink = self._estimator, -v_WB[2]
+        shortfall = sub(v_WB, self._v)
         # As hard as still leaves time to ease off.
         firmest = min(self._max_acceleration, math.sqrt(self._max_jerk * norm(shortfall)) + 1e-9)
         change = sub(shortened(scale(_SMOOTHING, shortfall), firmest), self._a)
