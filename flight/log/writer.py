@@ -51,9 +51,9 @@ class FlightLog:
         with suppress(PermissionError):
             fcntl.fcntl(self._pipe, fcntl.F_SETPIPE_SZ, _PIPE_SIZE)
         command = [sys.executable, "-P", "-m", "flight.log.recorder"]
-        # In its own session, Ctrl-C does not reach it. It ends when the pipe closes.
+        # In its own group, Ctrl-C does not reach it. It ends when the pipe closes.
         self._process = subprocess.Popen(
-            command, stdin=theirs, stdout=their_replies, start_new_session=True
+            command, stdin=theirs, stdout=their_replies, process_group=0
         )
         self.pid = self._process.pid
         os.close(theirs)
