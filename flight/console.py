@@ -69,4 +69,4 @@ def status_text(status: Message) -> str:
 
 
 def bundle_text(bundle: Message) -> str:
-    return ", ".join(f"{key} {value}" for key, value in bundle.items() if value)
+    return f"{bundle['name'] or 'none'}, planning by {bundle['method'] or 'no method'}"

@@ -20,7 +20,7 @@ from flight.reference import (
 )
 from flight.signals import TICK_PERIOD, Authority, Inputs
 from flight.state import Parameters, State
-from flight.supervisor import NO_EVENT, SPOOL_TIME, Event, Phase, next_phase, time_limit
+from flight.supervisor import SPOOL_TIME, Event, Phase, next_phase, time_limit
 
 MOCAP_TIMEOUT = 0.4  # s; the IMU alone drifts a centimetre or two in this time
 LINK_TIMEOUT = 0.2
@@ -42,10 +42,9 @@ def supervise(parameters: Parameters, state: State, inputs: Inputs, plan: Refere
     autopilot, servos, p_WB = inputs.autopilot, inputs.servos, vec(estimate.p_WB)
     # Early enough for the feed-forward, which looks ahead.
     lead = 0.0 if state.phase == Phase.EXECUTE else _look_ahead(parameters)
-    due = plan.serial != state.last_serial and now + lead >= plan.begins
-    cancelled = (inputs.hold or inputs.land) and plan.purpose != Purpose.LANDING
-    if due or cancelled:
-        state.last_serial = plan.serial
+    waiting = plan.serial != state.last_serial and state.phase != Phase.WAITING
+    due = waiting and now + lead >= plan.begins
+    cancelled = waiting and (inputs.hold or inputs.land) and plan.purpose != Purpose.LANDING
     offered = due and is_well_formed(plan) and _distance(plan, now, estimate) < _TRACKING_LIMIT
 
     off_course = _distance(reference, now, estimate) if reference.segments > 0 else 0.0
@@ -56,7 +55,7 @@ def supervise(parameters: Parameters, state: State, inputs: Inputs, plan: Refere
         )
     if snagged:
         state.cruise_scale = state.disturbances.thrust_scale = state.gripping.unladen_scale
-    linked = autopilot.silence < LINK_TIMEOUT
+    linked = autopilot.silence < LINK_TIMEOUT and now - state.last_imu < LINK_TIMEOUT
     located = estimate.ready and now - state.last_pose <= MOCAP_TIMEOUT
     battery_low = autopilot.battery_used > 1.0 - parameters.battery_reserve
     disarmed = linked and autopilot.authority == Authority.DISARMED
@@ -88,10 +87,15 @@ def supervise(parameters: Parameters, state: State, inputs: Inputs, plan: Refere
     )
     state.arm_failed = servos.fault or (state.arm_failed and state.phase != Phase.PREFLIGHT)
     phase, cause = next_phase(state.phase, events)
-    if cause in (Event.TAKEOFF_RECEIVED, Event.LANDING_RECEIVED, Event.PLAN_RECEIVED):
+    accepted = cause in (Event.TAKEOFF_RECEIVED, Event.LANDING_RECEIVED, Event.PLAN_RECEIVED)
+    if due or cancelled:
+        state.last_serial = plan.serial
+        state.dropped_serial = state.dropped_serial if accepted else plan.serial
+    if accepted:
         copy_reference(plan, reference)
         state.gripping.next_grip = 0
-    elif cause != NO_EVENT and phase != state.phase:
+    elif phase != state.phase or cause == Event.TRACKING_LOST:
+        # A vehicle that is dragged off stops anew, as the way back has never been checked.
         _enter(parameters, state, phase, now, off_course < _TRACKING_LIMIT)
     if phase != state.phase:
         state.phase, state.cause, state.since = phase, cause, now
@@ -119,7 +123,7 @@ def is_sinking(state: State, now: float) -> bool:
 @inlined
 def _enter(parameters: Parameters, state: State, phase: int, now: float, on_course: bool) -> None:
     reference, estimate = state.reference, state.estimate
-    at_rest = time_left(reference, now) <= 0.0
+    at_rest = on_course and time_left(reference, now) <= 0.0
     if phase == Phase.SPOOL_UP:
         reference.begins = now + SPOOL_TIME
     elif not is_steering(phase):
@@ -127,7 +131,6 @@ def _enter(parameters: Parameters, state: State, phase: int, now: float, on_cour
         state.cruise_scale = state.disturbances.thrust_scale = 1.0
         state.disturbances.thrust = state.control.thrust = GRAVITY
         put(state.disturbances.force, ZERO)
-        put(state.control.rate_trim, ZERO)
         reference.grips = 0
     elif phase == Phase.TAKEOFF or (state.phase != Phase.WAITING and at_rest):
         return

@@ -99,10 +99,21 @@ def time_left(reference: Reference, now: float) -> float:
     return reference.begins + reference.duration - now
 
 
-@inlined
+@kernel
 def is_well_formed(plan: Reference) -> bool:
+    """Return whether its counts fit its arrays, and every number that they cover is finite."""
     counts_fit = 0 <= plan.grips <= MAX_GRIPS and 0 <= plan.stops <= MAX_STOPS
-    return counts_fit and 0 < plan.segments < MAX_SEGMENTS
+    if not (counts_fit and 0 < plan.segments < MAX_SEGMENTS):
+        return False
+    times, lanes = plan.begins + plan.duration + norm(vec(plan.rate_step)), splat(0.0)
+    for segment in range(plan.segments):
+        times += plan.durations[segment]
+        for power in range(POWERS):
+            lanes = lanes + load(plan.coefficients, (segment, power))
+    for stop in range(plan.stops):
+        times += plan.stop_at[stop] + 1.0 / plan.stop_takes[stop]
+        lanes = lanes + load(plan.stop_ends, (stop,))
+    return math.isfinite(times + norm(body_of(lanes)) + norm(arm_of(lanes)) + lane(lanes, YAW))
 
 
 @kernel

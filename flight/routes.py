@@ -4,21 +4,24 @@ import math
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from msgspec.structs import replace
 
+from common.errors import InputError
 from common.lanes import WIDTH
-from common.vectors import Vec3, vec
+from common.vectors import Vec3
 from common.vehicle import Vehicle
+from flight.legs import Leg, Scene
 from flight.reference import Purpose, Reference, build_reference
 from flight.stops import FLOOR_MARGIN, add_stops, is_over_floor
 from flight.tick import stowed
-from planner.envelope import carried_sphere
-from planner.mission import Mission, Object, Room, TighterLimits
+from planner.bundle import SHIPPED_BUNDLE, Bundle
+from planner.envelope import carried_sphere, sphere_offset
+from planner.mission import Mission, Room, TighterLimits
 from planner.motion import ARM, POWERS, YAW
-from planner.planning import Planner
+from planner.planning import Planner, choose_bundle
 from planner.problem import Problem
 from planner.refusal import describe_fault
 from planner.safety import SCRATCH_SHAPE, Verdict, check
@@ -32,38 +35,40 @@ _SEARCH_STEP, _SEARCH_RINGS = 0.25, 24  # m between the rings searched for clear
 _LANDING_TRIES = 6  # spots that a way is sought to
 
 
-class Scene(NamedTuple):
-    """A mission's room as it is now."""
-
-    mission: Mission
-    carrying: Object | None = None  # and so not among the mission's objects
-
-
-class Leg(NamedTuple):
-    reference: Reference
-    trajectory: Trajectory
-
-    @property
-    def end(self) -> StartState:
-        at = self.trajectory.sample(self.trajectory.duration)
-        return StartState(vec(at.position.tolist()), yaw=float(at.yaw))
-
-
 class Router:
     """Every leg begins and ends at rest. A method raises Refused if it finds no safe way."""
 
-    def __init__(self, vehicle: Vehicle, method: str | None, models: Path | None) -> None:
-        self.vehicle, self._models = vehicle, models
-        self._planner = Planner(vehicle)
+    def __init__(self, vehicle: Vehicle, method: Any = None, models: Path | None = None) -> None:
+        """With a bad bundle it still plans all but missions, and `check_bundle` says why."""
+        self.vehicle, self._method, self._models = vehicle, method, models
         self._standing = -vehicle.body.foot[2]
-        self.bundle: dict[str, Any] = {"method": "heuristic"}
+        self._planner = Planner(vehicle, "heuristic")
+        self._planners: dict[str | None, Planner] = {"heuristic": self._planner}
+        self._loaded: Bundle | None = None
+        self.bundle: dict[str, str | None] = {"name": None, "method": None, "folder": None}
+        with suppress(InputError):
+            usual = self._planners[None] = Planner(vehicle, method, models)
+            self._loaded, self.bundle["method"] = usual.bundle, usual.method
+        if self._loaded:
+            self.bundle["name"] = self._loaded.manifest.name
+            self.bundle["folder"] = str((models or SHIPPED_BUNDLE).resolve())
+
+    def check_bundle(self) -> str:
+        """Return what is wrong with the bundle on disk, and the remedy; or nothing."""
+        try:
+            found = choose_bundle(self.vehicle, self._method, self._models)
+        except InputError as error:
+            return str(error)
+        if None in self._planners and (found and found.manifest.name) == self.bundle["name"]:
+            return ""
+        return "the bundle on disk is not the one loaded; restart the service"
 
     def warm_up(self) -> None:
         """Load every kernel, by planning each kind of leg."""
         room = Room(min=(-20.0, -20.0, 0.0), max=(20.0, 20.0, 20.0))
         scene = Scene(Mission(start=(0.0, 0.0, 2.0), goal=(1.0, 0.0, 2.0), room=room))
         leg = self.take_off(scene, StartState((0.0, 0.0, self._standing)))
-        self.landing(scene, self.manoeuvre(scene, leg.end).end)
+        self.landing(scene, self.manoeuvre(scene, leg.end, "heuristic").end)
         with suppress(Refused):
             self.take_off(scene, StartState((20.0, 0.0, self._standing)))
 
@@ -83,17 +88,17 @@ class Router:
         self, scene: Scene, start: StartState, method: str | None = None, speed_scale: float = 1.0
     ) -> Leg:
         """Plan the mission's own steps, with its top speed cut to `speed_scale` of the usual."""
-        mission = scene.mission
-        trajectory = self._plan(mission, start)
+        mission, planner = scene.mission, self._planner_for(method)
+        trajectory = _plan(planner, mission, start)
         if speed_scale < 1.0:
             mission = _slowed(mission, trajectory, speed_scale)
-            trajectory = self._plan(mission, start)
-        leg = Leg(build_reference(trajectory, mission, self.vehicle, 0.0), trajectory)
+            trajectory = _plan(planner, mission, start)
+        leg = Leg(build_reference(trajectory, mission, self.vehicle, 0.0), trajectory, mission)
         self._fence(leg.reference, mission)
         begins = 0.0
         for step, event in zip(mission.steps, trajectory.events, strict=True):
             self._add_stops(leg, self._problem(scene), begins, event.t)
-            scene, begins = picked_up(scene, step.object), event.t
+            scene, begins = _picked_up(scene, step.object), event.t
         self._add_stops(leg, self._problem(scene), begins, trajectory.duration)
         return leg
 
@@ -109,12 +114,12 @@ class Router:
         for _, (x, y) in zip(range(_LANDING_TRIES), self._clear_floor(scene, start), strict=False):
             try:
                 return self._landing_at(scene, start, x, y)
-            except (Refused, ValueError) as error:
+            except (Refused, InputError) as error:
                 reason = f"no safe way to clear floor: {error}"
         raise Refused(reason)
 
     def time_planning(self, missions: list[Mission]) -> list[float]:
-        return [self._planner.plan(mission).planning_ms for mission in missions]
+        return [self._planner_for(None).plan(mission).planning_ms for mission in missions]
 
     def _landing_at(self, scene: Scene, start: StartState, x: float, y: float) -> Leg:
         parts, above = [], start
@@ -145,12 +150,11 @@ class Router:
                 if wall > radius + FLOOR_MARGIN and is_over_floor(problem, (x, y, top), radius):
                     yield x, y
 
-    def _plan(self, mission: Mission, start: StartState) -> Trajectory:
-        # From a hover there is no hurry, and without a budget a busy CPU cannot cause a refusal.
-        trajectory = self._planner.plan(mission, None, start)
-        if not trajectory.ok:
-            raise Refused(trajectory.reason)
-        return trajectory
+    def _planner_for(self, method: Any) -> Planner:
+        if method not in self._planners:
+            models = self._loaded or self._models
+            self._planners[method] = Planner(self.vehicle, method or self._method, models)
+        return self._planners[method]
 
     def _way(self, scene: Scene, start: StartState, goal: Vec3) -> Trajectory:
         limits = self._planner.formulator.bounds(scene.mission)
@@ -159,7 +163,7 @@ class Router:
             tilt_rate=min(float(limits.tilt_rate), _TRANSIT_TILT_RATE),
         )
         mission = replace(scene.mission, start=start.position, goal=goal, limits=gentle, steps=())
-        way = self._plan(mission, start)
+        way = _plan(self._planner, mission, start)
         way.coefficients[:, :, ARM] = 0.0
         way.coefficients[:, 0, ARM] = stowed(self.vehicle)
         return self._checked(scene, way, self._problem(scene))
@@ -188,7 +192,9 @@ class Router:
             problem.setup.reach += load.keep_out
         problem.setup.carry_from = 0 if scene.carrying else np.iinfo(np.int64).max
         if floor is not None:
-            room, lower = problem.solids[0], self.vehicle.limits.clearance + 0.02 - floor
+            e = stowed(self.vehicle)
+            depth = max(s.keep_out - sphere_offset(s, e)[2] for s in problem.spheres)
+            room, lower = problem.solids[0], depth - self._standing - floor + 0.01
             room.center[2] -= lower / 2
             room.half_size[2] += lower / 2
         return problem
@@ -197,7 +203,7 @@ class Router:
         reference = build_reference(trajectory, _stepless(scene.mission), self.vehicle, 0.0)
         reference.purpose = purpose
         self._fence(reference, scene.mission)
-        return Leg(reference, trajectory)
+        return Leg(reference, trajectory, scene.mission)
 
     def _fence(self, reference: Reference, mission: Mission) -> None:
         reference.fenced = reference.parks_arm = True
@@ -210,10 +216,18 @@ class Router:
         add_stops(leg.reference, problem, (first, last), arm, vehicle.body.radius)
 
 
-def picked_up(scene: Scene, name: str) -> Scene:
+def _picked_up(scene: Scene, name: str) -> Scene:
     objects = list(scene.mission.objects)
     item = objects.pop(scene.mission.object_index(name))
     return Scene(replace(scene.mission, objects=tuple(objects), steps=()), item)
+
+
+def _plan(planner: Planner, mission: Mission, start: StartState) -> Trajectory:
+    # From a hover there is no hurry, and without a budget a busy CPU cannot cause a refusal.
+    trajectory = planner.plan(mission, None, start)
+    if not trajectory.ok:
+        raise Refused(trajectory.reason)
+    return trajectory
 
 
 def _stepless(mission: Mission) -> Mission:

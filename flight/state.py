@@ -30,7 +30,9 @@ class State(Record):
     since: float
     last_tick: float
     last_pose: float  # when one was last believed
+    last_imu: float  # likewise a sample of the IMU
     last_serial: int  # of the last plan offered
+    dropped_serial: int  # of the last that was not flown
     gripping: Gripping
     arm_failed: bool
     arm_authority: float

@@ -84,9 +84,10 @@ RULES: tuple[tuple[tuple[Phase, ...], tuple[Event, ...], Phase], ...] = (
     ((*_ARMED, Phase.PILOT, Phase.FAILSAFE), (Event.DISARMED,), Phase.PREFLIGHT),
     # Stopping.
     ((*_UNDER_WAY, Phase.LAND), (Event.HOLD_REQUESTED,), Phase.HOLD),
-    ((Phase.EXECUTE,), (Event.TRACKING_LOST, Event.GRASP_MISSED), Phase.HOLD),
+    ((Phase.HOVER, Phase.EXECUTE, Phase.HOLD), (Event.TRACKING_LOST,), Phase.HOLD),
+    ((Phase.EXECUTE,), (Event.GRASP_MISSED,), Phase.HOLD),
     (_UNDER_WAY, (Event.SNAGGED, *_MUST_LAND), Phase.ABORT),
-    ((Phase.LAND,), (Event.TRACKING_LOST,), Phase.ABORT),
+    ((Phase.ABORT, Phase.LAND), (Event.TRACKING_LOST,), Phase.ABORT),
     (_AIRBORNE, (Event.MOCAP_LOST,), Phase.DESCEND),
     ((Phase.TAKEOFF,), (Event.TRACKING_LOST,), Phase.DESCEND),
     ((Phase.ABORT,), (Event.TIME_UP,), Phase.DESCEND),

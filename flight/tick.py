@@ -8,9 +8,10 @@ import math
 from arm.gripper import closed_angle, open_angle
 from arm.kinematics import joint_angles
 from common.kernel import inlined, kernel
-from common.rotations import quat
+from common.rotations import quat, unrotate
 from common.vectors import (
     GRAVITY,
+    UP,
     ZERO,
     Vec3,
     add,
@@ -99,6 +100,8 @@ def tick(
     `plan` is the newest trajectory on offer. It is taken up when it begins, if that is near the
     vehicle; otherwise it is dropped.
     """
+    if not math.isfinite(inputs.now):
+        inputs.now = state.last_tick + TICK_PERIOD
     _sense(parameters, state, inputs)
     supervise(parameters, state, inputs, plan)
     state.last_tick = inputs.now
@@ -118,12 +121,16 @@ def _sense(parameters: Parameters, state: State, inputs: Inputs) -> None:
     lost = estimate.ready and now - state.last_pose > MOCAP_TIMEOUT
     if lost and state.phase in (Phase.PREFLIGHT, Phase.PILOT):
         _forget(estimate)
+    accelerometer, gyro = vec(inputs.accelerometer), vec(inputs.gyro)
+    if norm(accelerometer) < _MAX_ACCELERATION and norm(gyro) < _MAX_RATE:
+        state.last_imu = now
+    else:
+        # Carry on as the last command would have it. The filter takes the biases off again.
+        lift = state.disturbances.thrust * state.disturbances.thrust_scale
+        accelerometer = add((0.0, 0.0, lift), vec(estimate.accelerometer_bias))
+        turning = vec(estimate.w_WB_B) if is_steering(state.phase) else ZERO
+        gyro = add(turning, vec(estimate.gyro_bias))
     if estimate.ready:
-        accelerometer, gyro = vec(inputs.accelerometer), vec(inputs.gyro)
-        if not (norm(accelerometer) < _MAX_ACCELERATION and norm(gyro) < _MAX_RATE):
-            # Carry on as the last command would have it.
-            accelerometer = (0.0, 0.0, state.disturbances.thrust * state.disturbances.thrust_scale)
-            gyro = vec(estimate.w_WB_B) if is_steering(state.phase) else ZERO
         periods = (now - state.last_tick) / TICK_PERIOD
         for _ in range(int(min(periods + 0.5, _MAX_CATCH_UP)) if periods > 1.0 else 1):
             predict(parameters.filter, estimate, accelerometer, gyro, TICK_PERIOD)
@@ -179,8 +186,19 @@ def _steer_body(parameters: Parameters, state: State, now: float) -> tuple[Vec3,
     if step != ZERO and 0.0 <= t < 2.0 * RATE_STEP_TIME:
         rates = shortened(step if t < RATE_STEP_TIME else scale(-1.0, step), 2.0)
     if not math.isfinite(dot(rates, rates) + thrust):
-        return ZERO, 0.9 * GRAVITY / gains.full_thrust
+        state.control.thrust = 0.9 * GRAVITY
+        return _levelling_rates(gains, estimate), state.control.thrust / gains.full_thrust
     return rates, thrust
+
+
+@inlined
+def _levelling_rates(gains: Gains, estimate: Estimate) -> Vec3:
+    x, y, _ = unrotate(quat(estimate.q_WB), UP)
+    return (
+        shortened((-gains.attitude[0] * y, gains.attitude[1] * x, 0.0), 3.0)
+        if math.isfinite(x + y)
+        else ZERO
+    )
 
 
 @inlined
@@ -211,6 +229,7 @@ def _move_arm(parameters: Parameters, state: State, inputs: Inputs, plan: Refere
         )
         if not math.isfinite(dot(joints, joints)):
             put(state.arm.goals, before)
+            put(state.arm.error, ZERO)
     elif phase != Phase.WAITING:
         wanted = usable and plan.serial != state.last_serial and plan.purpose == Purpose.MANOEUVRE
         target = vec(parameters.rest_joints if wanted else parameters.stowed_joints)

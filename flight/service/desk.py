@@ -16,10 +16,11 @@ from common.errors import InputError
 from flight.client import Message
 from flight.service import grounded, ladder
 from flight.service.cockpit import words
+from flight.service.crew import Crew
 from flight.service.messages import Channel, Say
 from flight.service.missions import run_mission
 from flight.service.requests import parse_request
-from flight.service.sortie import Crew, Interrupted, Sortie
+from flight.service.sortie import Interrupted, Sortie
 from flight.service.status import describe
 from flight.supervisor import TRANSITIONS, Event, Phase
 from flight.timing.workload import be_timed
@@ -92,7 +93,7 @@ class Desk:
     async def _work(self, listener: socket.socket) -> None:
         crew, cockpit = self.crew, self.cockpit
         await crew.planner.start()
-        cockpit.order(Say.READY, crew.planner.problem)
+        cockpit.order(Say.READY, not crew.planner.problem)
         await cockpit.until(lambda: cockpit.batches)
         await asyncio.start_unix_server(self._answer, sock=listener, limit=_LONGEST_REQUEST)
         chores = [crew.planner.keep_alive(), crew.land_when_needed(), self._announce_phases()]
@@ -118,6 +119,8 @@ class Desk:
 
     async def _answer_at_once(self, do: str) -> Message:
         if do == "check":
+            if self.crew.config.models and not self.sortie:
+                await self.crew.planner.check_bundle()
             return {"checks": self.crew.preflight.checks()}
         if do in ("hold", "land"):
             self._orders += 1

@@ -60,7 +60,8 @@ async def shadow(sortie: Sortie) -> None:
     with cockpit.recording() as samples:
         await cockpit.until(lambda: cockpit.phase == Phase.PREFLIGHT or sortie.called_off)
     flown = as_table(samples)
-    gap, refused = float(flown["pose_age"].max()), int(flown["pose_refused"].sum())
+    believed = [flown["now"][0], *flown["now"][flown["pose_age"] == 0.0], flown["now"][-1]]
+    gap, refused = float(np.diff(believed).max()), int(flown["pose_refused"].sum())
     delay = float(flown["mocap_delay"][-1])
     sortie.results |= {"longest_pose_gap": gap, "poses_refused": refused, "mocap_delay": delay}
     sortie.say(f"{refused} poses refused; mocap.delay measures {delay * 1e3:.0f} ms")

@@ -78,14 +78,14 @@ async def empty_grasp(sortie: Sortie, mission: Mission, speed_scale: float = 0.5
     await sortie.go_to_start()
     leg = await sortie.crew.route("manoeuvre", sortie.cockpit.pose, None, speed_scale)
     with sortie.cockpit.recording() as samples:
-        outcome = await fly_manoeuvre(sortie, leg, mission)
+        outcome = await fly_manoeuvre(sortie, leg)
     if outcome == "held":
         raise Interrupted("the empty gripper seems to hold something; run `arm calibrate`")
     if outcome != "missed":
         sortie.carry_on()
     flown = as_table(samples)
     grasp = flown[np.argmin(abs(flown["now"] - leg.reference.begins - leg.trajectory.events[0].t))]
-    error = sortie.results["error"] = math.dist(grasp["p_WB"], grasp["wanted_p_WB"])
+    error = sortie.results["body_error"] = math.dist(grasp["p_WB"], grasp["wanted_p_WB"])
     sortie.say(f"the body was {error * 1e3:.0f} mm off at the grasp, and the miss was noticed")
 
 

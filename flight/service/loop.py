@@ -26,6 +26,7 @@ _BATCH = 4  # samples in a message
 _REPORT_EVERY = 40  # ticks
 _NOTICE = 0.1  # s from the offer of a plan to its beginning
 _UNFOLDING = 0.3  # s more, for the arm to leave its stowed position
+_STILL_LANDING = "WATCHDOG=1\nSTOPPING=1\nEXTEND_TIMEOUT_USEC=5000000"
 _GIVE_UP = 5.0  # s without PX4, after which a service that is told to stop no longer waits
 
 
@@ -59,7 +60,8 @@ class ControlLoop:
             self._cycle(now)
             sent = time.monotonic()
             self._housekeep(now, stepped)
-            stopwatch.add(clock.late, sent - woke, time.monotonic() - woke)
+            if not stepped and stopwatch.add(clock.late, sent - woke, time.monotonic() - woke):
+                self.recorder.log.say(now, "the loop missed a deadline", "warning")
             if self.stopping and self._may_stop():
                 return
 
@@ -83,7 +85,7 @@ class ControlLoop:
         self._ticks += 1
         if self._ticks % _REPORT_EVERY == 1:
             self.operator.send(Say.REPORT, self._report(now))
-            self.systemd.notify("WATCHDOG=1\nEXTEND_TIMEOUT_USEC=5000000")
+            self.systemd.notify(_STILL_LANDING if self.stopping else "WATCHDOG=1")
         if self._ticks % _BATCH == 0:
             self.operator.send(Say.SAMPLES, self._samples.tobytes())
             while stepped and self._obey(now, wait=True) not in (Say.STEP, None):

@@ -1,7 +1,7 @@
 """The job behind `flight run`: fly a mission, and try again if the grasp misses."""
 
 from arm.grip import Grip
-from flight.routes import Leg
+from flight.legs import Leg
 from flight.service.sortie import SETTLING_TIME, Interrupted, Sortie
 from flight.supervisor import Event, Phase
 from planner.mission import Mission
@@ -15,12 +15,11 @@ async def run_mission(
     await prepare(sortie, mission, speed_scale, method)
     for attempt in range(1, crew.config.retries + 2):
         await sortie.go_to_start()
-        scene = crew.scene()
         leg = await sortie.crew.route("manoeuvre", cockpit.pose, method, speed_scale)
         sortie.results["attempts"] = attempt
-        outcome = await fly_manoeuvre(sortie, leg, scene.mission)
+        outcome = await fly_manoeuvre(sortie, leg)
         for step, event in zip(mission.steps, leg.trajectory.events, strict=True):
-            item = scene.mission.objects[mission.object_index(step.object)]
+            item = leg.mission.objects[mission.object_index(step.object)]
             cockpit.note(
                 "attempt",
                 {
@@ -50,9 +49,9 @@ async def prepare(sortie: Sortie, mission: Mission, speed_scale: float, method: 
     )
 
 
-async def fly_manoeuvre(sortie: Sortie, leg: Leg, mission: Mission) -> str:
+async def fly_manoeuvre(sortie: Sortie, leg: Leg) -> str:
     """Fly it and the hover after it. Return "held", "missed", "snagged" or "aborted"."""
-    cockpit = sortie.cockpit
+    cockpit, mission = sortie.cockpit, leg.mission
     for step in mission.steps:
         sortie.crew.carrying = mission.objects[mission.object_index(step.object)]
     try:

@@ -13,13 +13,9 @@ from planner.trajectory import Refused
 
 def main() -> None:
     vehicle, method, models = pickle.load(sys.stdin.buffer)
-    try:
-        router = Router(vehicle, method, models and Path(models))
-    except InputError as error:
-        _reply((str(error), {}))
-        return
+    router = Router(vehicle, method, models and Path(models))
     router.warm_up()
-    _reply(("", router.bundle))
+    _reply((router.check_bundle(), router.bundle))
     while True:
         name, arguments = pickle.load(sys.stdin.buffer)
         try:

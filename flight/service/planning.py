@@ -20,8 +20,9 @@ class PlannerProcess:
         self._settings = vehicle, config.method or None, config.models or None
         self._process: asyncio.subprocess.Process | None = None
         self._turn = asyncio.Lock()
-        self.bundle: dict[str, Any] = {}  # what the router says of its models
+        self.bundle: dict[str, Any] = {}  # its name, method and folder
         self.problem = "starting"  # why it cannot plan, or ""
+        self.bundle_problem = ""
         self.deaths = 0
 
     @property
@@ -60,6 +61,10 @@ class PlannerProcess:
                 return result
         raise Refused(f"the planner failed: {self.problem or 'it crashed twice on this plan'}")
 
+    async def check_bundle(self) -> None:
+        with suppress(Refused):
+            self.bundle_problem = await self.call("check_bundle")
+
     async def stop(self) -> None:
         if self._process:
             with suppress(ProcessLookupError):
@@ -76,10 +81,10 @@ class PlannerProcess:
             stdout=asyncio.subprocess.PIPE,
         )
         try:
-            self.problem, self.bundle = await self._exchange(self._settings)
+            self.bundle_problem, self.bundle = await self._exchange(self._settings)
+            self.problem = ""
         except _GONE:
             self.problem = "it crashed while starting"
-        if self.problem:
             await self.stop()
 
     async def _exchange(self, request: Any) -> Any:

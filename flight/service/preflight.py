@@ -97,8 +97,12 @@ class Preflight:
 
     def _models(self) -> Check:
         planner = self._planner
+        if planner.bundle_problem:
+            return _failed("bundle", planner.bundle_problem)
         remedy = "wait, or read the service's journal"
-        detail = planner.problem or bundle_text(planner.bundle)
+        detail = (
+            f"the planner: {planner.problem}" if planner.problem else bundle_text(planner.bundle)
+        )
         return Check("bundle", not planner.problem, detail, remedy)
 
     def _log(self) -> Check:

@@ -6,16 +6,16 @@ from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
-from common.errors import InputError
+from flight.client import ServiceError
 from flight.log.writer import FlightLog
 from flight.service.clocks import DeadlineClock, SteppedClock
 from flight.service.cockpit import Cockpit
 from flight.service.config import ServiceConfig, load_hardware
+from flight.service.crew import Crew
 from flight.service.desk import listening, run_desk
 from flight.service.loop import ControlLoop
 from flight.service.messages import Say, channel_pair
 from flight.service.recorder import Recorder
-from flight.service.sortie import Crew
 from flight.service.stopwatch import Stopwatch
 from flight.service.system import become_real_time, freeze_garbage
 from flight.service.wires import Wires
@@ -65,13 +65,8 @@ def _started(config: ServiceConfig, stopwatch: Stopwatch) -> Iterator[ControlLoo
         wires = stack.enter_context(Wires(config, vehicle, calibration))
         parameters = tick_parameters(vehicle, config.battery_reserve)
         loop = ControlLoop(parameters, wires, ours, Recorder(log, logs, setup))
-        match ours.receive(wait=True):
-            case Say.READY, "":
-                pass
-            case Say.READY, problem:
-                raise InputError(problem)
-            case _:
-                raise RuntimeError("the operator's process died while starting")
+        if ours.receive(wait=True) != (Say.READY, True):
+            raise ServiceError("the planner could not start; see the lines above")
         freeze_garbage()
         if config.realtime and not config.stepped_clock:
             loop.privileges = become_real_time()

@@ -6,7 +6,8 @@ from arm.grip import Grip
 from flight.client import Message
 from flight.px4.status import Mode
 from flight.service.cockpit import words
-from flight.service.sortie import Crew, Sortie
+from flight.service.crew import Crew
+from flight.service.sortie import Sortie
 
 
 def describe(crew: Crew, sortie: Sortie | None) -> Message:

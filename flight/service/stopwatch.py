@@ -18,13 +18,14 @@ class Stopwatch:
         self._counts = memoryview(self._memory).cast("I")
         np.frombuffer(self._memory, np.uint32)[:] = 0  # now, so that no page faults in flight
 
-    def add(self, late: float, tick: float, busy: float) -> None:
-        """`tick` is from waking until the outputs were sent, and `busy` until the next wait."""
+    def add(self, late: float, tick: float, busy: float) -> bool:
+        """Return whether it missed. From waking, `tick` runs to the outputs and `busy` to sleep."""
         counts, last = self._counts, _BINS - 1
         counts[min(int(1e6 * late), last)] += 1
         counts[_BINS + min(int(1e6 * tick), last)] += 1
         counts[2 * _BINS + min(int(1e6 * busy), last)] += 1
-        counts[-1] += late + tick > TICK_PERIOD
+        counts[-1] += (missed := late + tick > TICK_PERIOD)
+        return missed
 
     @property
     def missed(self) -> int:

@@ -27,14 +27,17 @@ from flight.timing.bench import Bench
 from planner.planning import DEFAULT_BUDGET_MS
 
 _BENCH_PRIORITY = 40  # it stands in for hardware, which never waits for a CPU
-_CHECK_TIME = 30.0  # s for the pre-flight check to pass
+_CHECK_TIME = 15.0  # s for the pre-flight check to pass
 _MEMORY_SAMPLES = 20
 
 
 def measure(
     seconds: float, vehicle: Path | None, models: Path | None, method: str | None
 ) -> Message:
-    with tempfile.TemporaryDirectory() as folder, Bench(load_vehicle(vehicle)) as bench:
+    with (
+        tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder,
+        Bench(load_vehicle(vehicle)) as bench,
+    ):
         config = replace(
             bench.config(Path(folder)),
             vehicle=str(vehicle.absolute()) if vehicle else "",

@@ -7,6 +7,7 @@ import pytest
 
 from common import rotations
 from flight.reference import Reference, build_reference
+from flight.signals import Request
 from flight.supervisor import Event, Phase
 from flight.tick import TICK_PERIOD, Command, Inputs, initial_state, tick, tick_parameters
 
@@ -149,7 +150,6 @@ def test_a_plan_that_begins_elsewhere_is_not_flown(offered, mission):
     assert offered.p == pytest.approx(mission.start, abs=1e-3)
 
 
-@pytest.mark.xfail(reason="a NaN that reaches the state stays there")
 @pytest.mark.parametrize("axis", [0, 4, 6])
 def test_a_plan_with_nan_in_it_leaves_the_vehicle_under_control(offered, axis):
     offered.plan.coefficients[1, 2, axis] = np.nan
@@ -159,15 +159,43 @@ def test_a_plan_with_nan_in_it_leaves_the_vehicle_under_control(offered, axis):
     assert np.isfinite(offered.state.arm.goals).all()
 
 
-@pytest.mark.xfail(reason="a NaN that reaches the state stays there")
 def test_one_tick_with_no_time_leaves_the_vehicle_under_control(under_way):
     under_way.fly(TICK_PERIOD, now=np.nan).fly(4)
     assert np.linalg.norm(under_way.v) < 0.1
     assert np.isfinite(under_way.state.arm.goals).all()
 
 
-@pytest.mark.xfail(reason="the stand-in sample has its bias removed twice")
 def test_a_dead_gyro_does_not_wind_up_its_bias(hovering):
     hovering.state.estimate.gyro_bias[:] = 0.005
     hovering.fly(0.3, gyro=np.nan, has_pose=False)
     assert np.linalg.norm(hovering.state.estimate.w_WB_B) < 0.02
+
+
+def test_an_imu_that_stays_dead_hands_over_to_the_autopilot(hovering):
+    hovering.fly(0.25, gyro=np.nan).fly(1)
+    assert (hovering.state.phase, hovering.state.cause) == (Phase.FAILSAFE, Event.LINK_LOST)
+    assert hovering.command.request == Request.SILENT
+
+
+def test_the_filter_makes_up_for_skipped_ticks(under_way):
+    for _ in range(10):
+        under_way._move()
+    assert under_way.fly(TICK_PERIOD).state.last_pose == under_way.now
+
+
+def test_a_hold_cancels_a_plan_that_is_yet_to_begin(offered):
+    offered.fly(TICK_PERIOD, hold=True).fly(1)
+    assert (offered.state.phase, offered.state.dropped_serial) == (Phase.HOLD, offered.plan.serial)
+
+
+def test_a_plan_that_is_due_before_the_first_pose_is_still_flown(idle, trajectory, mission):
+    idle.plan = build_reference(trajectory, mission, idle.vehicle, 0.0)
+    assert idle.fly(0.02, has_pose=False).fly(0.1).state.phase == Phase.EXECUTE
+
+
+def test_a_vehicle_that_was_dragged_away_does_not_dash_back(hovering):
+    hovering.p[1] += 2.0
+    hovering.state.estimate.p_WB[1] += 2.0
+    dragged_to = hovering.p
+    assert hovering.fly(2).state.phase == Phase.HOLD
+    assert hovering.p == pytest.approx(dragged_to, abs=0.05)

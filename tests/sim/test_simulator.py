@@ -69,7 +69,7 @@ def test_hover_thrust_carries_the_weight(simulator, mission, trajectory, mass_sc
 
 def test_an_open_gripper_lifts_nothing(simulator, mission, trajectory):
     def never_close(session):
-        session.episode.plan.close_at = np.inf
+        session.episode.plan.grips = 0
 
     flight = simulator.fly(mission, trajectory, conductor=meddling(never_close))
     assert not flight.outcome.lift

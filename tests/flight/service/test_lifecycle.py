@@ -1,0 +1,116 @@
+"""Starting, stopping, and losing one of the service's processes."""
+
+import os
+import signal
+import subprocess
+import sys
+
+import pytest
+from msgspec.structs import replace
+
+from common.cli import run
+from common.errors import InputError
+from common.vehicle import REFERENCE_VEHICLE
+from flight import cli
+from flight.px4.status import Mode
+from flight.service.clocks import DeadlineClock
+from flight.service.config import load_config, load_hardware
+from flight.service.stopwatch import Stopwatch
+from flight.timing.measure import measure
+from flight.timing.verdict import shortfalls, timing_text
+from planner.mission import load_mission
+
+CONFIG = """
+px4 = { port = "px4" }
+servos = { port = "servos", calibration = "arm.toml" }
+mocap = { protocol = "vrpn", host = "127.0.0.1", vehicle = "osprey" }
+"""
+
+
+def hover(lab):
+    replies = lab.client.follow("hover", mission=load_mission(lab.mission()), seconds=600)
+    lab.call(next, (reply for reply in replies if reply.get("stage") == "at_start"))
+    return replies
+
+
+def test_sigterm_in_the_air_lands_first(own_lab):
+    lab = own_lab
+    replies = hover(lab)
+    assert run(cli.app, ["serve", str(lab.config_file)]) == 2  # and a second one leaves it be
+    for pid in lab.status()["pids"].values():  # as systemd signals a whole unit
+        os.kill(pid, signal.SIGTERM)
+    lab.until(lambda: not lab.autopilot.armed, 10.0)
+    assert lab.autopilot.commander.mode == Mode.OFFBOARD
+    lab.run_for(1.0)
+    assert lab.service.wait() == 0
+    assert any("EXTEND_TIMEOUT_USEC" in message for message in lab.notified)
+    assert not (lab.folder / "flight.sock").exists()
+    replies.close()
+
+
+def test_a_service_restarted_in_the_air_never_takes_control(own_lab):
+    lab = own_lab
+    replies = hover(lab)
+    lab.service.kill()
+    lab.service.wait()
+    replies.close()
+    lab.run_for(0.05)  # too briefly for PX4 to notice, so it is still in Offboard
+    heard = lab.autopilot.commander.setpoint_heard
+    lab.start()
+    lab.run_for(0.5)
+    assert lab.status()["phase"] == "failsafe"
+    assert not lab.call(list, lab.client.run(load_mission(lab.mission())))[-1]["complete"]
+    lab.until(lambda: not lab.autopilot.armed, 20.0)
+    assert lab.autopilot.commander.setpoint_heard == heard
+
+    lab.await_ready()
+    replies = hover(lab)
+    os.kill(lab.status()["pids"]["operator"], signal.SIGKILL)
+    lab.until(lambda: not lab.autopilot.armed, 30.0)  # the loop lands it alone
+    lab.run_for(1.0)
+    assert lab.service.wait() == 1
+    replies.close()
+
+
+def test_real_hardware_needs_its_own_vehicle_file_and_calibration(tmp_path):
+    path = tmp_path / "service.toml"
+    path.write_text(CONFIG)
+    config = load_config(path)
+    assert config.servos.calibration == str(tmp_path / "arm.toml")
+    for vehicle in ("", str(REFERENCE_VEHICLE)):
+        with pytest.raises(InputError, match="enter your own measurements"):
+            load_hardware(replace(config, vehicle=vehicle))
+    own = tmp_path / "own.toml"
+    own.write_text(REFERENCE_VEHICLE.read_text().replace("mass = 1.45", "mass = 1.5"))
+    with pytest.raises(InputError, match="arm calibrate"):
+        load_hardware(replace(config, vehicle=str(own)))
+
+
+def test_hold_imports_nothing_slow_and_says_when_no_service_answers(tmp_path):
+    command = [sys.executable, "-X", "importtime", "-m", "flight", "hold", "--socket", "none"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 1
+    assert "start `flight serve`" in done.stderr
+    assert "numpy" not in done.stderr
+
+
+def test_deadlines_stay_on_their_grid_after_a_late_tick(monkeypatch):
+    wall = [100.0]
+    monkeypatch.setattr("time.monotonic", lambda: wall[0])
+    monkeypatch.setattr("time.sleep", lambda seconds: wall.append(wall.pop() + seconds))
+    clock, stopwatch, times = DeadlineClock(), Stopwatch(), []
+    for work in (0.001, 0.012, 0.001, 0.001):
+        times.append(clock.wait())
+        wall[0] += work
+        stopwatch.add(clock.late, work, work)
+    assert times == pytest.approx([100.005, 100.010, 100.020, 100.025])
+    assert stopwatch.missed == 2
+
+
+def test_timing_counts_every_tick_and_plan():
+    timing = measure(1.0, None, None, None)
+    assert sum(row["ticks"] for row in timing["histogram"]) == timing["ticks"] > 0
+    assert timing["tick_us"].keys() == timing["wake_late_us"].keys() == {"p50", "p99", "max"}
+    assert timing["pss_mb"].keys() == {"total", "control", "operator", "planner", "log"}
+    assert f"of {timing['plans']} over the budget" in timing_text(timing)
+    assert "deadlines were missed" in shortfalls(timing | {"missed": 1})
