@@ -23,7 +23,8 @@ class ObjectTrack:
 
     def see(self, t: float, position: Vec3) -> None:
         """Take in a position, with the time of its exposure."""
-        if self._seen and math.dist(position, self.position_at(t)) > _JUMP:
+        settled = self._seen and self._seen[-1][0] - self._seen[0][0] >= _ENOUGH
+        if settled and math.dist(position, self.position_at(t)) > _JUMP:
             self._seen.clear()
         self._seen.append((t, *position))
         while t - self._seen[0][0] > _MEMORY:

@@ -11,6 +11,7 @@ from flight.reference import (
     Purpose,
     Reference,
     copy_reference,
+    first_grip_to_come,
     into_fence,
     is_well_formed,
     setpoint_at,
@@ -93,7 +94,7 @@ def supervise(parameters: Parameters, state: State, inputs: Inputs, plan: Refere
         state.dropped_serial = state.dropped_serial if accepted else plan.serial
     if accepted:
         copy_reference(plan, reference)
-        state.gripping.next_grip = 0
+        state.gripping.next_grip = first_grip_to_come(reference, now)
     elif phase != state.phase or cause == Event.TRACKING_LOST:
         # A vehicle that is dragged off stops anew, as the way back has never been checked.
         _enter(parameters, state, phase, now, off_course < _TRACKING_LIMIT)

@@ -109,6 +109,15 @@ def setpoint_at(reference: Reference, now: float) -> Setpoint:
 
 
 @inlined
+def first_grip_to_come(reference: Reference, now: float) -> int:
+    """A replan repeats the mission's past, whose cues must not be given again."""
+    grip = 0
+    while grip < reference.grips and reference.begins + reference.grip_at[grip] < now - 0.1:
+        grip += 1
+    return grip
+
+
+@inlined
 def time_left(reference: Reference, now: float) -> float:
     return reference.begins + reference.duration - now
 

@@ -11,11 +11,14 @@ from planner.solids import Form, Solid, distance, gate_axes
 
 @inlined
 def spare_room(
-    pose: Pose, e: Vec3, sphere: Sphere, hull: Hull, solid: Solid, segment: int
+    pose: Pose, e: Vec3, sphere: Sphere, hull: Hull, solid: Solid, segment: int, stride: float
 ) -> tuple[float, Motion, bool]:
-    """Also return whether the part has to come close to the solid, and so gets a small margin."""
+    """Also return whether the part has to come close to the solid, and so gets a small margin.
+
+    `stride` is how far the body may move before the next look; it makes a gate that much deeper.
+    """
     if solid.form == Form.GATE and sphere.part == Part.BODY:
-        gap, slope = _hull_beside_gate(pose, hull, solid)
+        gap, slope = _hull_beside_gate(pose, hull, solid, stride)
         return gap - hull.clearance, slope, True
     p_B = sphere_offset(sphere, e)
     gap, away = distance(solid, point_in_world(pose, p_B))
@@ -28,7 +31,7 @@ def spare_room(
 
 
 @kernel
-def _hull_beside_gate(pose: Pose, hull: Hull, gate: Solid) -> tuple[float, Motion]:
+def _hull_beside_gate(pose: Pose, hull: Hull, gate: Solid, stride: float) -> tuple[float, Motion]:
     """It is clear if wholly on one side of the wall, or wholly in line with the slot."""
     offset, axes = sub(pose.p, vec(gate.center)), gate_axes(gate)
     gap = math.inf
@@ -41,7 +44,7 @@ def _hull_beside_gate(pose: Pose, hull: Hull, gate: Solid) -> tuple[float, Motio
             gap, toward, by_axis = within, n, slope
     n = scale(-math.copysign(1.0, dot(offset, axes[0])), axes[0])
     extent, slope = _extent(pose.z_B, hull, n)
-    ahead = -gate.half_size[0] - dot(n, offset) - extent
+    ahead = -gate.half_size[0] - stride - dot(n, offset) - extent
     if ahead > gap:
         gap, toward, by_axis = ahead, n, slope
     by_a = axis_slope(pose, scale(-1.0, by_axis))

@@ -26,6 +26,7 @@ from planner.terms import (
 )
 
 _LIMIT_TERMS = 5
+_STRIDE = 0.08  # m between samples, at the speed at which a gate is passed
 _FARTHEST_LOOK = 1.0  # m beyond reach
 _NEARBY_SOLIDS = 3  # that a sphere can touch at once, as in the corner of a room
 
@@ -150,7 +151,7 @@ def _clearance_rows(
             before = count
             for index in range(sphere_count(setup, spheres, at.segment)):
                 room, slope, close = spare_room(
-                    pose, motion.e, spheres[index], setup.hull, solid, at.segment
+                    pose, motion.e, spheres[index], setup.hull, solid, at.segment, _STRIDE
                 )
                 margin = margins.support if close else margins.clearance
                 if room < margin:

@@ -182,7 +182,7 @@ class Formulator:
     ) -> tuple[list[Aim], int, bool]:
         """Return the window's tasks, their last knot, and whether more would have joined them."""
         aims, knot, limits = list[Aim](), 0, course.limits
-        speed, lift = limits.speed, limits.thrust_max - GRAVITY
+        own = limits.speed, limits.thrust_max - GRAVITY, limits.tilt_rate
         for index in range(first, len(course.stages) - 1):
             stage, following = course.stages[index : index + 2]
             assert stage.step is not None
@@ -198,8 +198,7 @@ class Formulator:
                 onward,
                 following.step,
                 item,
-                speed,
-                lift,
+                *own,
                 warm.yaw if warm else None,
             )
             try:

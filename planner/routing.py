@@ -8,7 +8,7 @@ import numpy as np
 from common.kernel import kernel
 from common.records import Array, Table
 from common.vectors import Vec3, add_scaled, sub, unit, vec
-from planner.mission import Mission, Obstacle
+from planner.mission import Mission, Object, Obstacle
 from planner.motion import FREE_AXES
 from planner.polyline import along, length_of
 from planner.prior import SEGMENTS, Prior
@@ -40,7 +40,8 @@ def may_need_routing(mission: Mission) -> bool:
         mission.goal[2],
         *(item.center[2] + 0.4 for item in mission.objects),
     ]
-    tops = (thing.center[2] + thing.size[2] / 2 for thing in (*mission.obstacles, *mission.objects))
+    things: list[Obstacle | Object] = [*mission.obstacles, *mission.objects]
+    tops = (thing.center[2] + thing.size[2] / 2 for thing in things)
     simple = [step.do for step in mission.steps] in ([], ["grasp"]) and len(mission.obstacles) < 9
     return not simple or max(tops, default=0.0) > min(heights) - 0.3
 

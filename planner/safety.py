@@ -71,7 +71,9 @@ def tightest_gap(
             continue
         pose = pose_of(motion, math.cos(yaw), math.sin(yaw))
         for index in range(sphere_count(setup, problem.spheres, segment)):
-            gap = spare_room(pose, motion.e, problem.spheres[index], setup.hull, solid, segment)[0]
+            gap = spare_room(
+                pose, motion.e, problem.spheres[index], setup.hull, solid, segment, 0.0
+            )[0]
             if gap < least:
                 least, which_sphere, which_solid = gap, index, number
     return least, which_sphere, which_solid

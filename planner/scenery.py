@@ -31,6 +31,10 @@ class Scenery:
         self._fixed: list[Thing] = [*mission.obstacles, *fixtures]
         self._solids = _fixed_solids(mission.room, tuple(self._fixed))
         self._touched = touched_objects(mission)
+        # A tool that is sent down to a surface has to come as close to it as a grasp does.
+        tools = [step.tool for step in mission.steps if isinstance(step, ViaStep) and step.tool]
+        under = ((x, y, z - depth) for x, y, z in tools for depth in (0.035, 0.07, 0.105))
+        self._worked = {first_support(self._solids, point) for point in under} - {-1}
         # An obstacle moves with an object that stands on it.
         self._carts = {
             support: item.velocity
@@ -57,6 +61,8 @@ class Scenery:
         if objects:
             solids = np.concatenate([solids, np.asarray(build_solids(None, objects))[1:]])
         first = len(self._solids)
+        for index in self._worked:
+            solids[index].support_until = ALWAYS
         # The vehicle has only just left the last step's support and object.
         if left and (support := first_support(solids, left.underside)) >= 0:
             solids[support].support_until = 1

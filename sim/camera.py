@@ -37,7 +37,7 @@ class Mirror:
     def __init__(self, mission: Mission, vehicle: Vehicle) -> None:
         draws = draw(mission)
         links = vehicle_links(vehicle, draws) + scene_links(mission, draws)
-        spec = mujoco.MjSpec.from_string(build_mjcf(links, rods(vehicle), 1.0, "", ""))
+        spec = mujoco.MjSpec.from_string(build_mjcf(links, rods(vehicle), 1.0, [], []))
         _furnish(spec, mission.room)
         self.model = spec.compile()
         self.data = mujoco.MjData(self.model)

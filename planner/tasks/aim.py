@@ -21,6 +21,7 @@ class Situation(NamedTuple):
     item: Object | None  # the object to grasp, or the one that is held
     speed_limit: float
     lift_limit: float  # m/s2 of upward acceleration
+    tilt_limit: float
     yaw: float | None = None  # that an earlier plan chose for the step
 
 

@@ -21,7 +21,7 @@ from planner.steps import GateStep
 from planner.tasks.aim import Aim, Situation, new_task, write_seed
 from planner.tasks.task import Kind, Task, TaskWeights, add_offset_row, axis_rows, probe, unit_axis
 
-WEIGHTS = TaskWeights.new(position=30.0, axis=4.0)
+WEIGHTS = TaskWeights.new(position=40.0, axis=8.0)
 
 _PROBES = (-0.06, 0.0, 0.06)
 _SEED_SPEED = 2.5  # m/s

@@ -41,8 +41,13 @@ WEIGHTS = TaskWeights.new(
     min_speed=15.0,
     speed_margin=0.03,
 )
+# Where the vehicle can turn back sharply, the tool swings past the object and a finger lands on it.
+_STURDY = copy(WEIGHTS)
+_STURDY.velocity[:], _STURDY.axis = (1.5, 3.0, 2.0), 3.0
+_STURDY.funnel, _STURDY.funnel_slope = 50.0, 0.25
+_SHARP_TILT_RATE, _SHARP_TURN = 2.0, 0.7  # rad/s, and straightness
 # An object stays as askew in the fingers as it was taken, so one to be set down is taken level.
-_CAREFUL = copy(WEIGHTS)
+_CAREFUL = copy(_STURDY)
 _CAREFUL.velocity[:], _CAREFUL.axis = (4.0, 4.0, 3.0), 8.0
 
 _TURN_PER_METRE = 0.7  # rad of yaw on the way to a grasp, which keeps the turn gentle
@@ -70,11 +75,14 @@ def aim(step: GraspStep, situation: Situation) -> Aim:
     bar = _is_bar(vehicle.gripper, item)
     heading, yaw = _heading(situation, expected, item if bar else None)
     careful = bar or isinstance(situation.following, PlaceStep)
+    body = body_above(vehicle, expected)
+    as_trained = not (careful or any(item.velocity)) and situation.yaw is None
+    sharp = situation.tilt_limit > _SHARP_TILT_RATE and straightness(situation, body) < _SHARP_TURN
     task = new_task(
         Kind.GRASP,
         situation,
         point,
-        _CAREFUL if careful else WEIGHTS,
+        _CAREFUL if careful else WEIGHTS if as_trained and not sharp else _STURDY,
         heading,
         yaw,
         drift=item.velocity,
@@ -82,10 +90,9 @@ def aim(step: GraspStep, situation: Situation) -> Aim:
         min_speed=step.min_speed,
         earliest=turning_time(yaw - start.yaw) if bar else 0.0,
         from_above=bar,
-        as_trained=not (careful or any(item.velocity)) and situation.yaw is None,
+        as_trained=as_trained,
         traits=object_traits(item, heading),
     )
-    body = body_above(vehicle, expected)
     speed = min(0.6 * straightness(situation, body), 0.5 * situation.speed_limit)
     ahead = (math.cos(heading), math.sin(heading), 0.0)
     v = add_scaled(item.velocity, max(step.min_speed, speed), ahead)
