@@ -47,8 +47,9 @@ class ControlLoop:
         self._inputs = memory.inputs
         self._plan, self._plan_bytes = memory.plan, np.asarray(memories)["plan"].view(np.uint8).data
         drivers = _as_table(wires.px4.status), _as_table(wires.servos.status)
-        self._tables: tuple[Any, ...] = (memories, *drivers, self._samples)
+        self._tables: tuple[Any, Any, Any, Any] = (memories, *drivers, self._samples)
         self._hold = self._land = False
+        self._unannounced: float | None = None  # when the plan begins, until the operator knows
         self._phase, self._ticks = Phase.PREFLIGHT.value, 0
         cycle(memories.copy(), *self._tables[1:], 0.0, False, False, *_NO_POSE)  # to compile it
 
@@ -101,8 +102,7 @@ class ControlLoop:
             case Say.PLAN, plan:
                 self._plan_bytes[:] = plan
                 unfolding = _UNFOLDING * (self._plan.purpose == Purpose.MANOEUVRE)
-                self._plan.begins = begins = float(now + _NOTICE + unfolding)
-                self.operator.send(Say.OFFERED, begins)
+                self._plan.begins = self._unannounced = float(now + _NOTICE + unfolding)
             case (Say.HOLD,):
                 self._hold = True
             case (Say.LAND,):
@@ -111,6 +111,8 @@ class ControlLoop:
                 self.recorder.log.note(topic, now, data)
             case Say.TEXT, text, level:
                 self.recorder.log.say(now, text, level)
+        if self._unannounced is not None and self.operator.send(Say.OFFERED, self._unannounced):
+            self._unannounced = None
         return message[0] if message else None
 
     def _report(self, now: float) -> Report:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
+from common.cli import say
 from flight.client import ServiceError
 from flight.log.writer import FlightLog
 from flight.service.clocks import DeadlineClock, SteppedClock
@@ -34,6 +35,7 @@ def serve(config: ServiceConfig) -> bool:
         signal.signal(signal.SIGINT, stop)
         signal.signal(signal.SIGHUP, stop)
         loop.systemd.notify("READY=1")
+        say(f"ready at {config.socket}")
         clock = SteppedClock(config.stepped_clock) if config.stepped_clock else DeadlineClock()
         loop.run(clock, stopwatch)
         loop.systemd.notify("STOPPING=1")

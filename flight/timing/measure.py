@@ -34,6 +34,7 @@ _MEMORY_SAMPLES = 20
 def measure(
     seconds: float, vehicle: Path | None, models: Path | None, method: str | None
 ) -> Message:
+    memory: list[Message] = []
     with (
         tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder,
         Bench(load_vehicle(vehicle)) as bench,
@@ -45,7 +46,7 @@ def measure(
             method=method or "",
         )
         with _running(bench), _serving(config, Path(folder)) as client:
-            status, memory = client.status(), []
+            status = client.status()
             for reply in client.follow("timing", seconds=seconds):
                 if reply.get("say") == "timing":
                     say(f"timing {seconds:g} s of flight")

@@ -1,12 +1,14 @@
 """What the service does while it is timed: flies to and fro, and plans without a pause."""
 
 import asyncio
+import itertools
 import math
 import random
 
 import numpy as np
 
 from common.errors import InputError
+from common.records import Array
 from flight.service.sortie import Sortie
 from flight.service.stopwatch import MEASURES
 from planner.mission import GraspStep, Mission, Object, Obstacle, Room
@@ -27,7 +29,7 @@ async def be_timed(sortie: Sortie, seconds: float) -> None:
     sortie.say("timing", "timing")
     before, missed, ends = crew.stopwatch.histograms(), crew.stopwatch.missed, cockpit.now + seconds
     planning_ms: list[float] = []
-    timed = {}
+    timed: dict[str, Array] = {}
 
     async def plan_flat_out() -> None:
         chance = random.Random(0)
@@ -39,9 +41,10 @@ async def be_timed(sortie: Sortie, seconds: float) -> None:
 
     planning = asyncio.create_task(plan_flat_out())
     try:
+        goals = itertools.cycle((_TO_AND_FRO.goal, _TO_AND_FRO.start))
         while not planning.done():
-            for goal in (_TO_AND_FRO.goal, _TO_AND_FRO.start):
-                await sortie.fly(await crew.route("transit", cockpit.pose, goal), "", "timing")
+            leg = await crew.route("transit", cockpit.pose, next(goals))
+            await sortie.fly(leg, "flying to and fro", "timing")
     finally:
         ends = cockpit.now
         await planning
