@@ -12,6 +12,7 @@ from flight.px4.status import MODES, Landed, Mode, Px4Status
 
 _UNUSED_CELL = 65535
 _SHORTEST_REBOOT = 0.25  # s
+_MAIN_BATTERY = (0, 255)  # the one that HITL makes up has the second id
 _CELLS = slice(3, 13)  # `voltages` in BATTERY_STATUS
 
 
@@ -88,7 +89,7 @@ class Telemetry:
         self.status["rc_live"] = bool(message.onboard_control_sensors_present & receiver)
 
     def _battery(self, message: Any) -> None:
-        if message.id > 1:  # the first battery is 0 or 1, by version and source
+        if message.id not in _MAIN_BATTERY:
             return
         status, cells = self.status, [cell for cell in message[_CELLS] if cell != _UNUSED_CELL]
         status["voltage"] = sum(cells) / 1000 if cells else math.nan

@@ -233,3 +233,10 @@ def test_the_lockdown_of_hitl_is_not_taken_for_the_kill_switch(pair):
     inject(pair, messages.HEARTBEAT, base_mode=32, system_status=8)
     pair.link.poll(pair.now)
     assert (pair.link.simulated, pair.link.status.killed) == (True, False)
+
+
+@pytest.mark.parametrize(("number", "charge"), [(0, 0.7), (255, 0.7), (1, 0.95)])
+def test_only_the_main_battery_counts_which_in_hitl_has_no_number(pair, number, charge):
+    inject(pair, messages.BATTERY_STATUS, id=number, battery_remaining=70)
+    pair.link.poll(pair.now)
+    assert pair.link.status.battery == charge
