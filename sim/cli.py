@@ -174,7 +174,9 @@ def rig(
         print_json(to_builtins(verdict))
     else:
         print(verdict)
-    return 0 if verdict.safe and (fault or verdict.complete) else FAILED
+    if missed := set(fault or ()) - set(verdict.struck):
+        say(f"The flight ended before {', '.join(sorted(missed))} could strike")
+    return 0 if verdict.safe and not missed and (fault or verdict.complete) else FAILED
 
 
 def _seeded(mission: Mission, seed: int | None) -> Mission:

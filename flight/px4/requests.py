@@ -65,13 +65,15 @@ class Requests:
 
     def send_due(self, now: float, writer: Writer, streaming: bool) -> bool:
         """Send or give up the first request, and return whether it was sent."""
-        request = self._queue[0]
+        request, mode = self._queue[0], self._latest.get("mode")
         if now - request.began > PATIENCE:
             reason = f" ({self.explanation})" if self.explanation else ""
             self.failure = f"PX4 did not {request.action}: {request.answer}{reason}"
             self.cancel()
         elif (request.field, request.wanted) == ("mode", Mode.OFFBOARD) and not streaming:
             request.answer = "no setpoints were being sent"
+        elif request.action == "arm" and mode and self._status.mode != mode.wanted:
+            request.answer = "someone changed its mode"
         elif now - request.sent >= _RETRY:
             request.sent = now
             writer.command(*request.command)

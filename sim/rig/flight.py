@@ -102,6 +102,8 @@ class _Flight:
             referee.checks_after = yield from self._failed_checks()
 
     def _follow(self, reply: Message) -> None:
+        if "error" in reply:
+            raise InputError(f"the service rejects the mission: {reply['error']}")
         self._referee.hear(reply)
         stage = reply.get("stage")
         if stage == "at_start" and self._fault_at is None:

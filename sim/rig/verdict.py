@@ -38,6 +38,7 @@ class Verdict(msgspec.Struct):
     lift: bool
     attempts: int
     touchdown_speed: float
+    struck: list[str]
     response_time: float | None
     climb: float | None
     phases: list[str]
@@ -66,6 +67,7 @@ class Referee:
         self.checks_after: list[str] = []
         self._bench, self._began = bench, bench.now
         self._say = lambda text: say(f"{bench.now - self._began:6.2f} s  {text}")
+        self._struck: list[str] = []
         self._phases: list[str] = []
         self._modes: list[str] = []
         self._report: Message = {}
@@ -81,18 +83,19 @@ class Referee:
 
     def struck(self, name: str, in_flight: bool) -> None:
         self._say(f"{name} strikes")
+        self._struck.append(name)
         if in_flight and self._struck_at == math.inf:
             self._struck_at = self._bench.now
             self._strike_height = self._top = float(self._bench.world.plant.p_WB[2])
 
     def hear(self, reply: Message) -> None:
         """Take in a message about the mission."""
-        if text := reply.get("say") or reply.get("error"):
+        if text := reply.get("say"):
             self._say(text)
         if reply.get("stage") == "execute" and "begins" in reply:
             self._judge_at = reply["begins"] + reply["duration"] + CLOSING_HOVER
             self._touchdowns = self._bench.world.contacts.touchdowns
-        if reply.get("done") or "error" in reply:
+        if reply.get("done"):
             self._report = reply
 
     def see(self, status: Message) -> None:
@@ -125,7 +128,7 @@ class Referee:
         reasons = (
             contacts.crash,
             "the service was killed" if bench.service.killed else None,
-            report.get("error") or report.get("reason"),
+            report.get("reason"),
             "the mission was not flown" if outcome is None else outcome.failure,
             None if landed else "it did not land",
         )
@@ -145,6 +148,7 @@ class Referee:
             lift=bool(world.episode.grasp.lift),
             attempts=report.get("attempts", 0),
             touchdown_speed=round(contacts.touchdown_speed, 3),
+            struck=self._struck,
             response_time=round(response, 3) if math.isfinite(response) else None,
             climb=round(self._top - self._strike_height, 3) if was_struck else None,
             phases=self._phases,

@@ -240,3 +240,18 @@ def test_only_the_main_battery_counts_which_in_hitl_has_no_number(pair, number, 
     inject(pair, messages.BATTERY_STATUS, id=number, battery_remaining=70)
     pair.link.poll(pair.now)
     assert pair.link.status.battery == charge
+
+
+def test_it_does_not_arm_in_a_mode_that_someone_else_has_chosen_meanwhile(pair):
+    pair.ours.tamper, pair.thrust = without(mavlink.MAV_CMD_COMPONENT_ARM_DISARM), 0.0
+    pair.link.request_mode(Mode.OFFBOARD)
+    pair.link.request_armed(True)
+    pair.run(0.6)
+    pair.px4.commander.set_mode(Mode.POSITION)
+    pair.run(0.2)
+    pair.ours.tamper = lambda data: data
+    pair.run(3.0)
+    assert (pair.px4.armed, pair.link.failure) == (
+        False,
+        "PX4 did not arm: someone changed its mode",
+    )

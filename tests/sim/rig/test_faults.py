@@ -48,6 +48,7 @@ OTHERS = ("geofence", "object-missing", "object-snagged")
 def fly(*faults, mission="hop.toml", at=None):
     verdict = fly_rig(load_mission(HERE / mission), Setup(stepped=True), faults, at)
     assert verdict.safe, verdict
+    assert sorted(verdict.struck) == sorted(faults)
     return verdict
 
 
