@@ -8,6 +8,9 @@ import sys
 import pytest
 from msgspec.structs import replace
 
+from arm.gripper import closed_angle
+from arm.registers import GOAL_POSITION
+from arm.settings import GRIPPER, NOMINAL_CALIBRATION
 from common.cli import run
 from common.errors import InputError
 from common.vehicle import REFERENCE_VEHICLE
@@ -48,22 +51,27 @@ def test_sigterm_in_the_air_lands_first(own_lab):
     replies.close()
 
 
-def test_a_service_restarted_in_the_air_never_takes_control(own_lab):
+def test_a_service_restarted_in_the_air_never_takes_control(own_lab, vehicle):
     lab = own_lab
     replies = hover(lab)
     lab.service.kill()
     lab.service.wait()
     replies.close()
     lab.run_for(0.05)  # too briefly for PX4 to notice, so it is still in Offboard
-    heard = lab.autopilot.commander.setpoint_heard
+    heard, servos = lab.autopilot.commander.setpoint_heard, lab.bench.servos
+    gripping = NOMINAL_CALIBRATION.ticks(GRIPPER, closed_angle(vehicle.gripper))
+    servos.servos[GRIPPER].put(GOAL_POSITION, gripping)
     lab.start()
     lab.run_for(0.5)
+    assert servos.servos[GRIPPER].get(GOAL_POSITION) == gripping
     assert lab.status()["phase"] == "failsafe"
     assert not lab.call(list, lab.client.run(load_mission(lab.mission())))[-1]["complete"]
     lab.until(lambda: not lab.autopilot.armed, 20.0)
     assert lab.autopilot.commander.setpoint_heard == heard
 
-    lab.await_ready()
+
+def test_without_its_operator_process_it_comes_down_and_exits(own_lab):
+    lab = own_lab
     replies = hover(lab)
     os.kill(lab.status()["pids"]["operator"], signal.SIGKILL)
     lab.until(lambda: not lab.autopilot.armed, 30.0)  # the loop lands it alone

@@ -3,13 +3,16 @@
 import io
 import json
 import math
+import signal
 import socket
 import stat
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
-from common.cli import run
+from common.cli import INTERRUPTED, run
 from common.rotations import about_z, compose, from_rotation_vector
 from common.vectors import ZERO, scale
 from flight.cli import app
@@ -123,10 +126,12 @@ def test_hold_lasts_until_land_and_only_one_job_runs(lab, capsys):
     lab.until(lambda: not lab.autopilot.armed, 20.0)
 
 
-def test_a_client_that_goes_away_leaves_a_hold_and_then_a_landing(lab):
-    replies = lab.client.run(load_mission(lab.mission("-2.0, 2.0, 1.0")), speed_scale=0.3)
-    follow_to(lab, replies, "execute")
-    replies.close()
+def test_ctrl_c_leaves_a_hold_and_then_a_landing(lab):
+    command = [sys.executable, "-m", "flight", "run", lab.mission("-2.0, 2.0, 1.0")]
+    with subprocess.Popen([*command, "--speed-scale", "0.3", "--socket", lab.socket]) as client:
+        lab.until(lambda: lab.body.p_WB[1] > 0.1)
+        client.send_signal(signal.SIGINT)
+    assert client.returncode == INTERRUPTED
     lab.run_for(ABANDONED_HOLD - 1.0)
     assert (lab.status()["phase"], lab.autopilot.armed) == ("hold", True)
     lab.until(lambda: not lab.autopilot.armed, 20.0)
