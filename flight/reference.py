@@ -17,9 +17,9 @@ from planner.spline import quintic_tail
 from planner.steps import GraspStep
 from planner.trajectory import Refused, Trajectory
 
-MAX_SEGMENTS = 512
+MAX_SEGMENTS = 256
 MAX_GRIPS = 128
-MAX_STOPS = 192
+MAX_STOPS = 512
 
 _GRIPS = ("grasp", "place", "throw")
 _LETTING_GO = 0.008  # s for the fingers to unload; measured in simulation

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -19,13 +20,17 @@ from flight.stops import FLOOR_MARGIN, add_stops, is_over_floor
 from flight.tick import stowed
 from planner.bundle import SHIPPED_BUNDLE, Bundle
 from planner.envelope import carried_sphere, sphere_offset
+from planner.itinerary import stages
 from planner.mission import Mission, Room, TighterLimits
 from planner.motion import ARM, POWERS, YAW
 from planner.planning import Planner, choose_bundle
 from planner.problem import Problem
-from planner.refusal import describe_fault
+from planner.refusal import describe_fault, solid_names
+from planner.routing import load_routing
 from planner.safety import SCRATCH_SHAPE, Verdict, check
-from planner.trajectory import Refused, StartState, Trajectory
+from planner.scenery import with_steps
+from planner.steps import GraspStep
+from planner.trajectory import Refused, StartState, Trajectory, joined
 
 _CLIMB = 0.5  # m straight up from the floor, and down to it
 _FLARE = 0.05  # m above the floor at which a landing ends, and sinking begins
@@ -65,6 +70,7 @@ class Router:
 
     def warm_up(self) -> None:
         """Load every kernel, by planning each kind of leg."""
+        load_routing()
         room = Room(min=(-20.0, -20.0, 0.0), max=(20.0, 20.0, 20.0))
         scene = Scene(Mission(start=(0.0, 0.0, 2.0), goal=(1.0, 0.0, 2.0), room=room))
         leg = self.take_off(scene, StartState((0.0, 0.0, self._standing)))
@@ -95,11 +101,10 @@ class Router:
             trajectory = _plan(planner, mission, start)
         leg = Leg(build_reference(trajectory, mission, self.vehicle, 0.0), trajectory, mission)
         self._fence(leg.reference, mission)
-        begins = 0.0
-        for step, event in zip(mission.steps, trajectory.events, strict=True):
-            self._add_stops(leg, self._problem(scene), begins, event.t)
-            scene, begins = _picked_up(scene, step.object), event.t
-        self._add_stops(leg, self._problem(scene), begins, trajectory.duration)
+        times = [0.0, *(event.t for event in trajectory.events), trajectory.duration]
+        for stage, span in zip(stages(mission, self.vehicle), pairwise(times), strict=True):
+            then = with_steps(mission, (), objects=tuple(stage.standing.values()))
+            self._add_stops(leg, self._problem(Scene(then, stage.held or scene.carrying)), *span)
         return leg
 
     def rate_step(self, scene: Scene, start: StartState, rates: Vec3) -> Leg:
@@ -127,11 +132,7 @@ class Router:
             above = StartState((x, y, self._standing + _CLIMB), yaw=start.yaw)
             parts.append(self._way(scene, start, above.position))
         parts.append(self._vertical(scene, above, _FLARE))
-        whole = Trajectory(
-            durations=np.concatenate([part.durations for part in parts]),
-            coefficients=np.concatenate([part.coefficients for part in parts]),
-            tool_drop=self.vehicle.tool_drop,
-        )
+        whole = joined(parts)
         leg = self._leg(scene, whole, Purpose.LANDING)
         self._add_stops(leg, self._problem(scene), 0.0, whole.duration)
         self._add_stops(leg, self._problem(scene, 0.0), whole.duration, whole.duration)
@@ -162,7 +163,7 @@ class Router:
             speed=min(float(limits.speed), _TRANSIT_SPEED),
             tilt_rate=min(float(limits.tilt_rate), _TRANSIT_TILT_RATE),
         )
-        mission = replace(scene.mission, start=start.position, goal=goal, limits=gentle, steps=())
+        mission = with_steps(scene.mission, (), start=start.position, goal=goal, limits=gentle)
         way = _plan(self._planner, mission, start)
         way.coefficients[:, :, ARM] = 0.0
         way.coefficients[:, 0, ARM] = stowed(self.vehicle)
@@ -181,12 +182,14 @@ class Router:
     def _checked(self, scene: Scene, trajectory: Trajectory, problem: Problem) -> Trajectory:
         verdict, scratch = Verdict.new(), np.zeros(SCRATCH_SHAPE)
         if not check(problem, trajectory.durations, trajectory.coefficients, scratch, verdict):
-            raise Refused(describe_fault(_stepless(scene.mission), problem, trajectory, verdict))
+            course = self._planner.formulator.course(_stepless(scene.mission))
+            window = self._planner.formulator.window(course, 0, StartState(scene.mission.goal))
+            raise Refused(describe_fault(problem, trajectory, verdict, solid_names(course, window)))
         return trajectory
 
     def _problem(self, scene: Scene, floor: float | None = None) -> Problem:
         """Return the room and the vehicle's own limits. The feet may touch a `floor` if given."""
-        problem = self._planner.formulator.problem(_stepless(scene.mission))
+        problem = self._planner.formulator.free_flight(scene.mission)
         if scene.carrying is not None:
             load = problem.spheres[-1] = carried_sphere(self.vehicle, scene.carrying, 0.0)
             problem.setup.reach += load.keep_out
@@ -216,12 +219,6 @@ class Router:
         add_stops(leg.reference, problem, (first, last), arm, vehicle.body.radius)
 
 
-def _picked_up(scene: Scene, name: str) -> Scene:
-    objects = list(scene.mission.objects)
-    item = objects.pop(scene.mission.object_index(name))
-    return Scene(replace(scene.mission, objects=tuple(objects), steps=()), item)
-
-
 def _plan(planner: Planner, mission: Mission, start: StartState) -> Trajectory:
     # From a hover there is no hurry, and without a budget a busy CPU cannot cause a refusal.
     trajectory = planner.plan(mission, None, start)
@@ -231,10 +228,15 @@ def _plan(planner: Planner, mission: Mission, start: StartState) -> Trajectory:
 
 
 def _stepless(mission: Mission) -> Mission:
-    return replace(mission, steps=(), limits=TighterLimits())
+    return with_steps(mission, (), limits=TighterLimits())
 
 
 def _slowed(mission: Mission, usual: Trajectory, scale: float) -> Mission:
     top_speed = float(usual.sample(np.linspace(0.0, usual.duration, 200)).speed.max())
-    steps = tuple(replace(step, min_speed=0.9 * scale * step.min_speed) for step in mission.steps)
+    steps = tuple(
+        replace(step, min_speed=0.9 * scale * step.min_speed)
+        if isinstance(step, GraspStep)
+        else step
+        for step in mission.steps
+    )
     return replace(mission, limits=replace(mission.limits, speed=scale * top_speed), steps=steps)

@@ -36,6 +36,7 @@ def plan(
     for path, mission in zip(missions, loaded, strict=True):
         with blaming(path):
             trajectories.append(planner.plan(mission, budget_ms))
+    options.mention_fallback(planner)
     for path, trajectory in zip(missions, trajectories, strict=True):
         if json:
             print_json(trajectory.to_json())

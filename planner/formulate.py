@@ -12,7 +12,6 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-from msgspec.structs import replace
 
 from arm.kinematics import build_delta
 from common.errors import InputError
@@ -26,7 +25,7 @@ from planner.mission import Mission, TighterLimits
 from planner.polyline import length_of
 from planner.problem import Bounds, Problem, Setup
 from planner.routing import Route, nearby_solids, route, seen_from_end
-from planner.scenery import ALWAYS, Scenery
+from planner.scenery import ALWAYS, Scenery, with_steps
 from planner.solids import Solid, Thing
 from planner.steps import GateStep, GraspStep, PlaceStep, ThrowStep, ViaStep
 from planner.tasks.aim import Aim, Situation
@@ -82,12 +81,8 @@ class Formulator:
 
     def free_flight(self, mission: Mission) -> Problem:
         """Return a problem for checking any other flight in the mission's room, such as a stop."""
-        course = Course(
-            stages(replace(mission, steps=()), self.vehicle),
-            Scenery(mission),
-            self.bounds(replace(mission, limits=TighterLimits())),
-        )
-        problem = self.window(course, 0, StartState(mission.goal)).problem
+        room = with_steps(mission, (), limits=TighterLimits())
+        problem = self.problem(room, StartState(mission.goal))
         problem.setup.kept_knot = ALWAYS
         return problem
 
@@ -188,7 +183,7 @@ class Formulator:
             assert stage.step is not None
             item, onward = stage.item and stage.item.after(began), following.lookout
             there = routes[0] if index == first else None
-            # The step sees a leg that goes round things as a straight one of the same final direction.
+            # To the step, a winding leg looks like a straight one of the same final direction.
             seen = start if there is None else start._replace(position=seen_from_end(there))
             if routes[1] is not None:
                 onward = seen_from_end(routes[1][::-1])

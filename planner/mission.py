@@ -10,7 +10,7 @@ import msgspec
 from common.errors import InputError, blaming
 from common.settings import Extents, Positive, Settings, choices, read_settings
 from common.vectors import ZERO, Vec3, add_scaled
-from planner.steps import GraspStep, PlaceStep, Step, ThrowStep, ViaStep
+from planner.steps import GateStep, GraspStep, PlaceStep, Step, ThrowStep, ViaStep
 
 
 class Room(Settings, frozen=True):
@@ -79,6 +79,7 @@ class Mission(Settings, frozen=True):
     objects: tuple[Object, ...] = msgspec.field(default=(), name="object")
     steps: tuple[Step, ...] = msgspec.field(default=(), name="step")
     clouds: tuple[Cloud, ...] = msgspec.field(default=(), name="cloud")
+    walls: tuple[GateStep, ...] = msgspec.field(default=(), name="wall")  # gates that are not flown
     sim: Replay = Replay()
 
     def __post_init__(self) -> None:
@@ -149,7 +150,7 @@ def mission_toml(mission: Mission) -> str:
     """Return the text of a file that loads as exactly this mission."""
     lines, tables = [], []
     for key, value in msgspec.to_builtins(mission).items():
-        if key in ("obstacle", "object", "step", "cloud"):
+        if key in ("obstacle", "object", "step", "cloud", "wall"):
             for entry in value:
                 tables += ["", f"[[{key}]]", *(_assignment(*item) for item in entry.items())]
         else:

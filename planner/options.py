@@ -21,10 +21,12 @@ class PlannerOptions:
     """A bundle's folder, in place of the shipped bundle."""
 
     def planner(self) -> Planner:
-        planner = Planner(load_vehicle(self.vehicle), self.method, self.models)
+        return Planner(load_vehicle(self.vehicle), self.method, self.models)
+
+    def mention_fallback(self, planner: Planner) -> None:
+        """Call it once the input has proved good, so that an error stays one line."""
         if planner.bundle is None and self.method is None:
             say("The shipped models are for another vehicle, so the heuristic seed is used")
-        return planner
 
 
 DEFAULTS = PlannerOptions()

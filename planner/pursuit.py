@@ -11,6 +11,7 @@ from common.vectors import Vec3, add_scaled, sub
 from planner.itinerary import stages
 from planner.mission import Mission, Object
 from planner.planning import Planner
+from planner.scenery import with_steps
 from planner.solids import build_solids, first_support
 from planner.steps import GraspStep
 from planner.trajectory import Refused, Trajectory, joined
@@ -94,10 +95,10 @@ class Pursuit:
                 if cart >= 0:
                     center = add_scaled(mission.obstacles[cart].center, 1.0, sub(now, item.center))
                     obstacles[cart] = replace(obstacles[cart], center=center)
-        return replace(
+        return with_steps(
             mission,
+            mission.steps[index:],
             start=start,
             obstacles=tuple(obstacles),
             objects=tuple(item.after(begins) for item in (standing | {seen.name: seen}).values()),
-            steps=mission.steps[index:],
         )

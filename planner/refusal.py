@@ -40,10 +40,7 @@ def explain(
     mission: Mission, course: Course, window: Window, tried: list[Candidate], began: float
 ) -> str:
     """Say why the nearest of a window's candidates failed, or raise if none could have passed."""
-
-    def names(solid: int) -> str:
-        return course.scenery.name(window.things[solid - 1]) if solid else "the edge of the room"
-
+    names = solid_names(course, window)
     _raise_if_impossible(mission, window, names)
     nearest, verdict = min(tried, key=lambda candidate: candidate.trajectory.cost)
     assert verdict is not None
@@ -55,6 +52,11 @@ def explain(
     earlier = sum(task.knot + own <= verdict.segment for task in tasks)
     index = window.steps[min(earlier, len(tasks) - 1)]
     return f"step[{index + 1}] ({mission.steps[index].do}): {reason}"
+
+
+def solid_names(course: Course, window: Window) -> Callable[[int], str]:
+    things, name = window.things, course.scenery.name
+    return lambda solid: name(things[solid - 1]) if solid else "the edge of the room"
 
 
 def describe_fault(

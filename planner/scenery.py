@@ -14,7 +14,7 @@ from common.vectors import ZERO, Vec3, add_scaled, vec
 from planner.itinerary import Stage
 from planner.mission import Mission, Object, Obstacle
 from planner.solids import Form, Solid, Thing, build_solids, first_support
-from planner.steps import BIN_THICKNESS, GateStep, GraspStep, PlaceStep, ThrowStep, ViaStep
+from planner.steps import BIN_THICKNESS, GateStep, GraspStep, PlaceStep, Step, ThrowStep, ViaStep
 
 ALWAYS = 2**31  # a segment that never comes
 
@@ -25,7 +25,7 @@ _TOUCH_DISTANCE = 0.15  # m; a tool sent this near an object is meant to touch i
 class Scenery:
     def __init__(self, mission: Mission) -> None:
         self._mission = mission
-        fixtures = dict.fromkeys(filter(None, map(_fixture, mission.steps)))
+        fixtures = dict.fromkeys([*mission.walls, *filter(None, map(_fixture, mission.steps))])
         if mission.clouds:
             raise InputError("its clouds have not been read; load it with load_mission")
         self._fixed: list[Thing] = [*mission.obstacles, *fixtures]
@@ -92,8 +92,20 @@ class Scenery:
                 if isinstance(thing, Obstacle) and thing.name
                 else f"obstacle[{self._mission.obstacles.index(thing) + 1}]"
             )
+        if thing in self._mission.walls:
+            return "a gate's wall"
         number = list(map(_fixture, self._mission.steps)).index(thing) + 1
         return f"the {'wall' if isinstance(thing, GateStep) else 'bin'} of step[{number}]"
+
+
+def with_steps(mission: Mission, steps: tuple[Step, ...], **changes: Any) -> Mission:
+    """Return the mission with other steps, in a room that keeps the old steps' bins and walls."""
+    kept = set(map(_fixture, steps))
+    fixtures = [thing for thing in dict.fromkeys(map(_fixture, mission.steps)) if thing not in kept]
+    bins = [replace(thing, name="a bin") for thing in fixtures if isinstance(thing, Obstacle)]
+    walls = (*mission.walls, *(thing for thing in fixtures if isinstance(thing, GateStep)))
+    obstacles = (*changes.pop("obstacles", mission.obstacles), *bins)
+    return replace(mission, steps=steps, obstacles=obstacles, walls=walls, **changes)
 
 
 def touched_objects(mission: Mission) -> set[str]:

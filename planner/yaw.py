@@ -1,4 +1,4 @@
-"""Yaw is not optimised: it turns smoothly to its final value by the time of a window's first step."""
+"""Yaw is not optimised: it turns smoothly to its final value by a window's first step."""
 
 from common.kernel import kernel
 from common.lanes import lane, splat

@@ -56,6 +56,7 @@ def fly(
     loaded, planner = _seeded(load_mission(mission), seed), options.planner()
     with blaming(mission):
         trajectory = planner.plan(loaded, budget_ms=None)
+        options.mention_fallback(planner)
         say(f"{mission.name}: {trajectory}")
         conductor = showing.conductor(loaded, planner.vehicle, trajectory)
         flight = Simulator(planner.vehicle).fly(
@@ -107,6 +108,7 @@ def evaluate_command(
         flights = [scene(suite or "standard", index, seed or 0) for index in range(scenes or 200)]
     if save_failures:
         save_failures.mkdir(parents=True, exist_ok=True)
+    options.mention_fallback(planner)
     stack = Stack(planner.vehicle, planner.method, planner.bundle)
     evaluation = evaluate(flights, stack, partial(spread, workers=workers))
     if save_failures:

@@ -119,7 +119,7 @@ def rods(vehicle: Vehicle) -> list[Rod]:
 
 
 def scene_links(mission: Mission, draws: Draws) -> list[Link]:
-    """Return obstacles, objects, then bins and walls. Names are by number, never the user's text."""
+    """Return obstacles, objects, then bins and walls. Names are numbered, never a user's."""
     links = [
         Link(f"obstacle{i}", None, solid.center, _yawed(solid), "fixed", _shapes(solid, "obstacle"))
         for i, solid in enumerate(mission.obstacles)
@@ -136,7 +136,7 @@ def scene_links(mission: Mission, draws: Draws) -> list[Link]:
                 joint="glides", mass=_CART_MASS, velocity=item.velocity
             )
     built: list[object] = []
-    for step in mission.steps:
+    for step in (*mission.steps, *mission.walls):
         name = f"obstacle{len(mission.obstacles) + len(built)}"
         if isinstance(step, ThrowStep) and (step.into, step.opening) not in built:
             built.append((step.into, step.opening))

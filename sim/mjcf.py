@@ -15,8 +15,8 @@ COLOURS = {
     "wall": (0.6, 0.66, 0.74, 0.25),
 }
 ROD_COLOUR, ROD_RADIUS = (0.15, 0.15, 0.17, 1.0), 0.004  # as drawn; rods touch nothing
-# `sensordata` counts all the vehicle's contacts; then for each handled object the vehicle's and each
-# finger's; then for each support and finger the contacts, followed by their net force.
+# `sensordata` counts all the vehicle's contacts; then for each handled object the vehicle's and
+# each finger's; then for each support and finger the contacts, followed by their net force.
 SENSORS_PER_OBJECT = SENSORS_PER_BRUSH = 4
 
 _STIFF = f'solref="{2.4 * STEP} 1" solimp="0.95 0.99 0.001"'  # softer, and objects creep out

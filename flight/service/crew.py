@@ -43,7 +43,7 @@ class Crew:
         self.mission, self._spoilt_landings = mission, 0
         self._objects_since = self.cockpit.now - _SEEN_LATELY
 
-    def _scene(self, with_steps: bool) -> Scene:
+    def _scene(self, flown: bool) -> Scene:
         """Return the room with each object where mocap last saw it, if it has."""
         assert self.mission
         carrying = self.carrying if self.cockpit.sample.gripping else None
@@ -54,8 +54,8 @@ class Crew:
                 item = replace(item, center=pose.p, yaw_deg=math.degrees(yaw_of(pose.q)))
             if not (carrying and carrying.name == item.name):
                 objects.append(item)
-        steps = self.mission.steps if with_steps and not carrying else ()
-        return Scene(replace(self.mission, objects=tuple(objects), steps=steps), carrying)
+        steps = self.mission.steps if flown and not carrying else ()
+        return Scene(with_steps(self.mission, steps, objects=tuple(objects)), carrying)
 
     async def route(self, name: str, *arguments: Any) -> Leg:
         """Have the Router plan a leg in the room as it is now."""

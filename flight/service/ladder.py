@@ -15,6 +15,8 @@ from flight.service.sortie import SETTLING_TIME, Interrupted, Sortie
 from flight.signals import TICK_PERIOD
 from flight.tick import RATE_STEP_TIME
 from planner.mission import Mission
+from planner.scenery import with_steps
+from planner.steps import GraspStep
 
 MAX_HOVER_ERROR = 0.03  # m rms
 THRUST_TOLERANCE = 0.15
@@ -64,21 +66,20 @@ async def rate_step(sortie: Sortie, mission: Mission) -> None:
 
 async def empty_grasp(sortie: Sortie, mission: Mission, speed_scale: float = 0.5) -> None:
     """Grasp the air above the object. The gripper has to notice that it holds nothing."""
-    if not mission.steps:
+    step = next((step for step in mission.steps if isinstance(step, GraspStep)), None)
+    if step is None:
         raise InputError("the mission has no grasp to rehearse; add a [[step]]")
-    step = mission.steps[0]
     item = mission.objects[mission.object_index(step.object)]
     phantom = replace(
         item, name=f"air above {item.name}", center=add_scaled(item.center, _PHANTOM_HEIGHT, UP)
     )
-    mission = replace(
-        mission, objects=(*mission.objects, phantom), steps=(replace(step, object=phantom.name),)
-    )
+    rehearsal = replace(step, object=phantom.name)
+    mission = with_steps(mission, (rehearsal,), objects=(*mission.objects, phantom))
     await prepare(sortie, mission, speed_scale, None)
     await sortie.go_to_start()
     leg = await sortie.crew.route("manoeuvre", sortie.cockpit.pose, None, speed_scale)
     with sortie.cockpit.recording() as samples:
-        outcome = await fly_manoeuvre(sortie, leg)
+        outcome, _ = await fly_manoeuvre(sortie, leg)
     if outcome == "held":
         raise Interrupted("the empty gripper seems to hold something; run `arm calibrate`")
     if outcome != "missed":

@@ -14,15 +14,13 @@ MAX_LANDING_TILT_DEG = 30.0
 
 
 class Contacts:
-    """`handled` names each object that the vehicle may touch, and what that stands on."""
-
-    def __init__(self, physics: MujocoWorld, handled: dict[str, str]) -> None:
+    def __init__(self, physics: MujocoWorld) -> None:
         self.crash = ""  # the first thing that made it one
         self.standing = True
         self.touchdowns = 0
         self.touchdown_speed = 0.0  # the highest
         self._model, self._data = model, _ = physics.model, physics.data
-        self._handled = handled
+        self._handled, self._supports = physics.handled, physics.supports
         self._links = [model.body(body).name for body in model.geom_bodyid]
         frame = model.body("frame").id
         self._ours = (model.body_rootid[model.geom_bodyid] == frame).tolist()
@@ -51,7 +49,7 @@ class Contacts:
         force = np.zeros(6)
         mujoco.mj_contactForce(self._model, self._data, contact, force)
         brushing = self._links[ours].startswith("finger") and force[0] < MAX_BRUSH_FORCE
-        return brushing and self._links[other] in self._handled.values()
+        return brushing and self._links[other] in self._supports
 
     def _part(self, geom: int) -> str:
         link = self._links[geom].rstrip("0123456789")

@@ -8,10 +8,10 @@ import msgspec
 from flight.client import Message
 from flight.px4.status import Mode
 from flight.supervisor import Phase
+from sim.episode import CLOSING_HOVER
 from sim.outcome import Failure, Outcome, judge
 from sim.rig.autopilot import RigError
 from sim.rig.bench import Bench
-from sim.simulator import CLOSING_HOVER
 
 FLYAWAY = 1.0  # m beyond the room
 
@@ -117,13 +117,15 @@ class Referee:
                 self._respond()
         if self._bench.now >= self._judge_at:
             world.episode.struck = world.contacts.touchdowns > self._touchdowns
-            self._outcome, self._judge_at = judge(world.episode, world.mission), math.inf
+            world.episode.final_p_WB[:], self._judge_at = p_WB, math.inf
+            self._outcome = judge(world.episode, world.watches, world.mission)
 
     def verdict(self) -> Verdict:
         bench, world, report = self._bench, self._bench.world, self._report
         contacts, outcome = world.contacts, self._outcome
         if world.physics.diverged:
             raise RigError(f"{Failure.DIVERGED}; try another --seed")
+        so_far = judge(world.episode, world.watches, world.mission)
         landed = contacts.standing and not bench.wire.armed
         reasons = (
             contacts.crash,
@@ -136,7 +138,7 @@ class Referee:
         was_struck, response = self._struck_at < math.inf, self._responded_at - self._struck_at
         return Verdict(
             complete=reason is None,
-            transfers=(outcome or Outcome()).to_json()["transfers"],
+            transfers=so_far.transfers,
             crashed=bool(contacts.crash),
             final_state="killed" if bench.service.killed else self._phases[-1],
             reason=reason and str(reason),
@@ -144,8 +146,8 @@ class Referee:
             flyaway=self._strayed > FLYAWAY,
             landed=landed,
             took_off=self._top > world.parked[2] + 0.05,
-            contact=bool(world.episode.grasp.contact),
-            lift=bool(world.episode.grasp.lift),
+            contact=so_far.contact,
+            lift=so_far.lift,
             attempts=report.get("attempts", 0),
             touchdown_speed=round(contacts.touchdown_speed, 3),
             struck=self._struck,

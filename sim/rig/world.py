@@ -16,17 +16,18 @@ from common.vectors import GRAVITY, Vec3
 from common.vehicle import Vehicle
 from estimation.filter import filter_parameters
 from flight.signals import TICK_PERIOD
+from flight.tick import tick_parameters
 from planner.mission import Mission
+from planner.scenery import with_steps
 from planner.solids import build_solids, distance
 from sim.airframe import Motors, actuate, blow, build_airframe, drive_rotors, drive_servos, send
 from sim.draws import MOCAP_POSITION, Draws
-from sim.episode import Episode
+from sim.episode import Episode, is_closing
 from sim.mujoco_world import Engine, MujocoWorld, step_physics
 from sim.plant import STEP, STEPS_PER_POSE, STEPS_PER_TICK
 from sim.rig.contacts import Contacts
 from sim.sensors import build_sensors, expose, read
-from sim.simulator import supports
-from sim.tasks.grasp import watch_grasp
+from sim.watching import Watches, build_watches, handled_objects, watch
 
 PARKED_YAW = 0.5  # rad; at zero, a rotated or inverted pose would look right
 
@@ -44,17 +45,14 @@ class World:
             airframe=build_airframe(vehicle, draws),
         )
         # Looking a record up by attribute takes microseconds, so those of every tick are kept.
+        self.episode.parameters = tick_parameters(vehicle)
         self.plant, self.airframe = self.episode.plant, self.episode.airframe
         self._plant: Any = self.plant
         self._inputs: Any = self.episode.inputs
         self._command: Any = self.episode.command
-        self.targets = [mission.object_index(step.object) for step in mission.steps]
-        beneath = supports(mission)
-        handled = {f"object{index}": beneath[index] for index in self.targets}
-        self.physics = MujocoWorld(mission, vehicle, draws, *next(iter(handled.items()), ("", "")))
-        for index in self.targets[:1]:
-            self.episode.grasp.resting_height = mission.objects[index].center[2]
-        self.contacts = Contacts(self.physics, handled)
+        self.targets, self.watches = handled_objects(mission), build_watches(mission, vehicle)
+        self.physics = MujocoWorld(mission, vehicle, draws)
+        self.contacts = Contacts(self.physics)
         self._noise = draws.noise(_NOISE_TICKS)
         self._ticks = 0
         self._objects = {
@@ -65,7 +63,7 @@ class World:
         self._park(vehicle)
 
     def compile(self) -> None:
-        _run(self.physics.engine, self.episode, _NO_MOTORS, self._noise, 0)
+        _run(self.physics.engine, self.episode, self.watches, _NO_MOTORS, self._noise, 0)
 
     def advance(
         self, rates: Vec3, thrust: float, motors: Motors | None, servos: tuple[float, ...]
@@ -75,7 +73,13 @@ class World:
         command["rates"], command["thrust"] = rates, thrust
         command["joints"], command["finger"] = servos[:3], servos[3]
         self._ticks += 1
-        arguments = self.physics.engine, self.episode, motors or _NO_MOTORS, self._noise
+        arguments = (
+            self.physics.engine,
+            self.episode,
+            self.watches,
+            motors or _NO_MOTORS,
+            self._noise,
+        )
         remaining = STEPS_PER_TICK
         while remaining:
             velocity = self._plant["v_WB"].tolist()
@@ -99,7 +103,10 @@ class World:
             return None
         poses = {vehicle_name: (inputs["p_WM"].tolist(), inputs["q_WM"].tolist())}
         for index, (name, joint) in enumerate(self._objects.items()):
-            in_hand = index in self.targets[:1] and self._plant["fingers_on_object"]
+            in_hand = (
+                index in self.targets[self._plant["target"] :][:1]
+                and self._plant["fingers_on_object"]
+            )
             if not in_hand and joint.qpos[0] < _FAR_AWAY / 2:
                 noise = self._noise[(self._ticks - 1 - index) % _NOISE_TICKS, MOCAP_POSITION:]
                 p_WO = joint.qpos[:3] + self.draws.mocap_position_noise * noise[:3]
@@ -140,7 +147,8 @@ class World:
 
 def parking_place(mission: Mission, vehicle: Vehicle, margin: float = 0.15) -> Vec3:
     """Return the spot on the floor nearest to `start` with this much room round the propellers."""
-    room, *things = build_solids(mission.room, [*mission.obstacles, *mission.objects])
+    still = with_steps(mission, ())
+    room, *things = build_solids(still.room, [*still.obstacles, *still.objects, *still.walls])
     height, needed = -vehicle.body.foot[2], vehicle.body.radius + margin
     grid = np.arange(-3.0, 3.01, 0.25).tolist()
     for dx, dy in sorted(((x, y) for x in grid for y in grid), key=lambda d: math.hypot(*d)):
@@ -154,7 +162,7 @@ def parking_place(mission: Mission, vehicle: Vehicle, margin: float = 0.15) -> V
 
 @kernel
 def _run(
-    engine: Engine, episode: Episode, motors: Motors, noise: Array, steps: int
+    engine: Engine, episode: Episode, watches: Watches, motors: Motors, noise: Array, steps: int
 ) -> tuple[int, bool]:
     """Step until the vehicle touches something. Return the steps left, and whether it does."""
     plant, airframe = episode.plant, episode.airframe
@@ -172,7 +180,7 @@ def _run(
         episode.step += 1
         ticks, now = episode.step // STEPS_PER_TICK, episode.step * STEP
         row = noise[ticks % len(noise)]
-        watch_grasp(episode.grasp, plant, now)
+        watch(watches, episode.progress, plant, is_closing(episode), now)
         episode.brush_force = max(episode.brush_force, plant.brush_force)
         if episode.step % STEPS_PER_POSE == 0:
             expose(episode.sensors, plant, row)
