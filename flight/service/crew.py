@@ -19,6 +19,7 @@ from flight.service.preflight import Preflight
 from flight.service.stopwatch import Stopwatch
 from flight.supervisor import Event, Phase
 from planner.mission import Mission, Object
+from planner.scenery import with_steps
 from planner.trajectory import Refused
 
 _LANDING_TRIES = 3  # after which the tick's time limit brings the vehicle straight down
