@@ -10,7 +10,7 @@ from estimation.poses import Pose
 from flight.px4.link import Snapshot
 from flight.service.system import Privileges
 
-_LARGEST = 1 << 17  # bytes; a plan is the largest message
+_LARGEST = 3 << 16  # bytes; a plan is the largest message, and Linux allows 208 KiB by default
 
 
 class Say(IntEnum):
