@@ -8,15 +8,17 @@ import numpy as np
 from common.records import Array
 from planner import tuning
 from planner.critic_cost import CompiledCritic
-from planner.features import FEATURES, FIRST_TRAIT, describe
+from planner.features import DISTANCE, FEATURES, FIRST_TRAIT, describe
 from planner.networks import Network
 from planner.problem import Problem
+from planner.tasks.grasp import MAX_MISS
 from planner.tasks.task import Kind, Task
 from planner.trajectory import Trajectory
 
 Layer = tuple[Array, Array]  # weights [member, input, output] and biases [member, output]
 
 _LAYERS = ("first", "second", "third")
+_AIM = 0.73  # of the miss that the safety check allows, beyond which the solver is pulled back
 _TRAIT_SLACK = 0.15  # of the range of object sizes that was trained on
 
 
@@ -49,6 +51,7 @@ class Critic:
         record = self.compiled[0]
         record.weight = tuning.CRITIC_WEIGHT
         record.low[:FEATURES], record.high[:FEATURES] = weights.low, weights.high
+        record.high[DISTANCE] = min(weights.high[DISTANCE], _AIM * MAX_MISS)
         for name, (matrix, biases) in zip(_LAYERS, weights.layers, strict=True):
             layer = getattr(record, name)
             _, inputs, outputs = matrix.shape

@@ -11,7 +11,7 @@ MAX_LEG_SEGMENTS = 80  # the work grows with their cube
 
 WEIGHTS = Weights.new(effort=[4e-4] * 3 + [2e-3] * 3 + [0.0] * 2, limit=4.0, distance=40.0)
 MARGINS = Margins.new(limit=0.03, arm_speed=0.06, clearance=0.03, support=0.008, workspace=0.018)
-CRITIC_WEIGHT = 10.0  # s per unit of energy, when the critic is the grasp's cost
+CRITIC_WEIGHT = 100.0  # s per unit of energy, when the critic is the grasp's cost
 
 COLD_START = Schedule.new(stiffness=0.02, damping=0.02, tolerance=6e-4, max_iterations=120)
 WARM_START = Schedule.new(stiffness=0.6, damping=2.0, tolerance=6e-4, max_iterations=120)

@@ -21,8 +21,8 @@ FULL = Sizes(
     candidates=(6, 5, 4, 3),
     aligning_candidates=(3, 2, 2),
     replay=12_000,
-    executions=(184_000, 40_000, 36_000),
-    critic_steps=16_000,
+    executions=(184_000, 48_000, 44_000),
+    critic_steps=24_000,
     evaluation_scenes=400,
     shard=250,
 )
