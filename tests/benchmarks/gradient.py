@@ -64,7 +64,8 @@ def _add_rows(spline, rows, count, by_coefficient, by_time):
             store(by_coefficient, at, load(by_coefficient, at) + added)
             p, v, a, j = p * row.t, p * (power + 1), v * (power + 1), a * (power + 1)
         _, velocity, acceleration, jerk, snap = derivatives(spline.coefficients, row.segment, row.t)
-        by_t = row.share * total(by_p * velocity + by_v * acceleration + by_a * jerk + by_j * snap)
+        by_t = total(by_p * velocity + by_v * acceleration + by_a * jerk + by_j * snap)
+        by_t = row.share * (by_t + pull * row.by_t)
         for between in range(row.segment, row.anchor):
             by_time[between] += by_t * spline.durations[between]
         for between in range(row.anchor, row.segment):

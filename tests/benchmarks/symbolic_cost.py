@@ -13,6 +13,7 @@ from numpy.lib.recfunctions import structured_to_unstructured
 from common.vectors import GRAVITY
 from planner.solids import Form
 from planner.tasks import grasp as grasp_task
+from planner.tasks.task import HALF_SPAN
 
 UP = ca.DM([0, 0, 1])
 
@@ -105,7 +106,7 @@ def clearance_residuals(scene, state, carrying, solid, form):
         p_W = _in_world(setup, state, sphere.offset + sphere.follows_arm * state[12:15])
         margin = ca.if_else(sphere.follows_arm, margins.support, margins.clearance)
         needed = ca.if_else(
-            solid.is_support,
+            solid.support_until > 0,  # a grasp's support is one throughout
             sphere.keep_out_of_support + margin,
             sphere.keep_out + margins.clearance,
         )
@@ -135,8 +136,7 @@ def grasp_residuals(scene, local, knot):
         miss = _in_world(grasp, at, at[12:15] - grasp.tool_drop * UP) - grasp.point
         return _turned(miss, grasp.cos_heading, -grasp.sin_heading)
 
-    closing = grasp_task._CLOSING
-    velocity = (tool(closing) - tool(-closing)) / (2 * closing)
+    velocity = (tool(HALF_SPAN) - tool(-HALF_SPAN)) / (2 * HALF_SPAN) - grasp.velocity
     residuals = [
         weights.position * tool(0),
         weights.axis * (_thrust_axis(state(0)) - grasp.thrust_axis),

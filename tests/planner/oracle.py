@@ -97,16 +97,93 @@ def assert_flyable(plan, mission, vehicle, from_rest=True):
         np.testing.assert_allclose(getattr(before, name), getattr(after, name), atol=1e-5)
 
     assert [event["kind"] for event in plan["events"]] == [step.do for step in mission.steps]
-    things = {item.name: item for item in mission.objects}
-    for step, event in zip(mission.steps, plan["events"], strict=True):
-        near = sample(plan, vehicle, event["t"] + np.linspace(-0.1, 0.1, 201))
-        assert norm(near.tool[100] - things.pop(step.object).center) < 0.03
-        assert norm(near.v[:, :2], axis=1).min() >= step.min_speed
+    times = [event["t"] for event in plan["events"]]
+    assert times == sorted(times)
+    _assert_steps_done(plan, mission, vehicle, times)
+    _assert_clear(at, mission, vehicle)
 
+
+def gate_frame(gate):
+    return Rotation.from_euler("ZX", [gate.yaw_deg, gate.roll_deg], degrees=True)
+
+
+def _assert_steps_done(plan, mission, vehicle, times):
+    things = {item.name: (item.center, item.velocity) for item in mission.objects}
+    for step, t, until in zip(mission.steps, times, [*times[1:], None], strict=False):
+        near = sample(plan, vehicle, t + np.linspace(-0.1, 0.1, 201))
+        tool, tool_velocity = near.tool[100], (near.tool[130] - near.tool[70]) / 0.06
+        if step.do == "grasp":
+            held, (center, velocity) = step.object, things.pop(step.object)
+            assert norm(tool - center - t * np.array(velocity)) < 0.03
+            assert norm(near.v[:, :2], axis=1).min() >= step.min_speed
+        elif step.do == "place":
+            things[held] = step.at, (0, 0, 0)
+            assert norm(tool - step.at) < 0.03
+            assert norm(tool_velocity) < 0.1
+        elif step.do == "throw":
+            (*away, height), (*ahead, climb) = tool - step.into, tool_velocity
+            flight = (climb + np.sqrt(climb**2 + 2 * 9.81 * height)) / 9.81
+            assert norm(away) >= step.min_range
+            assert norm(away + flight * np.array(ahead)) < 0.03
+        elif step.do == "gate":
+            local = gate_frame(step).inv().apply(near.p - step.center)
+            assert local[0, 0] < 0 < local[-1, 0]
+        else:
+            assert norm(tool - step.tool if step.tool else near.p[100] - step.body) <= 0.003
+            if step.tool_velocity:
+                assert norm(tool_velocity - step.tool_velocity) <= 0.05
+            if step.thrust_axis:
+                assert (
+                    norm(near.R[100].apply(UP) - step.thrust_axis / norm(step.thrust_axis)) <= 0.02
+                )
+            if step.yaw_deg is not None:
+                assert (
+                    abs(np.exp(1j * near.yaw[100]) - np.exp(1j * np.radians(step.yaw_deg))) < 1e-6
+                )
+            if step.hold and until:
+                stray = sample(plan, vehicle, np.arange(t, until, 1e-3)).tool - step.tool
+                assert norm(stray[:, ["xyz".index(a) for a in step.hold]], axis=1).max() <= 0.003
+
+
+def _assert_clear(at, mission, vehicle):
     body, bearings = vehicle.body, np.linspace(0, 2 * np.pi, 8, endpoint=False)
-    rim = [(body.radius * np.cos(b), body.radius * np.sin(b), -body.half_height) for b in bearings]
+    rim = [
+        (body.radius * np.cos(b), body.radius * np.sin(b), side * body.half_height)
+        for b in bearings
+        for side in (-1, 1)
+    ]
     frame = np.concatenate([at.p + at.R.apply(point) for point in (*rim, *body.feet)])
+    grasped = {step.object for step in mission.steps if step.do == "grasp"}
+    # A tool that is sent to an object is meant to touch it.
+    tools = np.array([getattr(step, "tool", None) or (np.inf,) * 3 for step in mission.steps])
+    standing = [
+        item
+        for item in mission.objects
+        if item.name not in grasped and not any(norm(tool - item.center) < 0.15 for tool in tools)
+    ]
+    bins = [
+        SimpleNamespace(
+            shape="box",
+            yaw_deg=0,
+            center=step.into - step.depth / 2 * UP,
+            size=(step.opening, step.opening, step.depth),
+        )
+        for step in mission.steps
+        if step.do == "throw"
+    ]
     for points, least in ((frame, vehicle.limits.clearance), (at.tool, 0)):
         assert room_distance(mission.room, points).min() > least
-        for thing in (*mission.obstacles, *things.values()):
-            assert distance(thing, points).min() > least
+        for thing in (*mission.obstacles, *standing, *bins):
+            moved = np.resize(at.t, len(points))[:, None] * _velocity(thing, mission)
+            assert distance(thing, points - moved).min() > least
+        for gate in (step for step in mission.steps if step.do == "gate"):
+            local = np.abs(gate_frame(gate).inv().apply(points - gate.center))
+            assert np.all(2 * local[local[:, 0] <= 0.02, 1:] < gate.size)
+
+
+def _velocity(thing, mission):
+    """An obstacle moves with an object that stands on it."""
+    for item in mission.objects:
+        if item is thing or abs(distance(thing, np.array([item.underside]))[0]) < 1e-3:
+            return np.array(item.velocity)
+    return np.zeros(3)

@@ -4,14 +4,14 @@ from msgspec.structs import replace
 
 from planner.cost import evaluate
 from planner.mission import Obstacle
-from planner.normal_equations import build_jacobian, linearise, solve_step
+from planner.normal_equations import build_jacobian, solve_step
 from planner.seed import heuristic_seed
 from planner.spline import differentiate
 from planner.tasks import grasp
 from planner.trajectory import StartState
 from sim.suites import scene
 from tests.planner.differences import central_differences
-from tests.planning import cost_of, refine
+from tests.planning import cost_of, linearised, refine
 
 
 @pytest.fixture(params=["standard", "swoop", "cluttered", "long"])
@@ -39,14 +39,6 @@ def x(request, planner, problem):
     )
 
 
-def linearised(problem, x, work, stiffness=1.0):
-    """Return the Gauss-Newton matrix and the gradient."""
-    _, count = evaluate(problem, x, work.spline, work.rows, stiffness)
-    linearise(problem.setup, work.spline, work.rows, count, work.model)
-    upper = np.triu(work.model.hessian[: len(x), : len(x)])
-    return upper + np.triu(upper, 1).T, 2 * work.model.hessian[: len(x), len(x)]
-
-
 @pytest.mark.parametrize("stiffness", [0.1, 1.0])
 def test_the_whole_gradient_matches_finite_differences(planner, problem, x, stiffness):
     work = planner.refiner.workspace(problem)
@@ -68,7 +60,7 @@ def test_the_step_solves_the_damped_normal_equations(planner, problem, x):
     assert slope == pytest.approx(-gradient @ step)
 
 
-@pytest.mark.parametrize("write_rows", [grasp.grasp_rows, grasp.min_speed_rows])
+@pytest.mark.parametrize("write_rows", [grasp.rows, grasp.min_speed_rows])
 def test_each_grasp_residual_matches_finite_differences(planner, write_rows):
     problem = planner.formulator.problem(scene("swoop", 0, stream="tuning"))
     work, rng, row_counts = planner.refiner.workspace(problem), np.random.default_rng(0), set()

@@ -1,4 +1,3 @@
-import json
 import re
 
 import numpy as np
@@ -10,7 +9,7 @@ from planner.mission import Obstacle, Room, TighterLimits
 from planner.trajectory import Refused, StartState
 from sim.suites import scene
 from tests.planner import oracle
-from tests.planning import new_planner
+from tests.planning import new_planner, planned_json
 
 WALL = Obstacle(center=(1.5, 0.0, 1.5), size=(0.02, 12.0, 4.0))
 HALL = Room(min=(-40.0, -40.0, 0.0), max=(40.0, 40.0, 6.0))
@@ -39,10 +38,6 @@ VARIATIONS = {
         limits=TighterLimits(speed=0.5, thrust_min=9, thrust_max=11, tilt_rate=0.5, arm_speed=0.1),
     ),
 }
-
-
-def planned_json(planner, mission, start=None):
-    return json.loads(json.dumps(planner.plan(mission, budget_ms=None, start=start).to_json()))
 
 
 @pytest.mark.parametrize("suite", ["standard", "swoop", "stoop"])

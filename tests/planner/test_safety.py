@@ -6,10 +6,14 @@ import pytest
 from msgspec.structs import replace
 
 from common.lanes import WIDTH
+from planner.faults import Verdict
 from planner.mission import Obstacle, TighterLimits
 from planner.refusal import describe_fault
-from planner.safety import MAX_MISS, SCRATCH_SHAPE, Verdict, check
+from planner.safety import SCRATCH_SHAPE, check
+from planner.scenery import Scenery
 from planner.seed import heuristic_seed
+from planner.solids import build_solids
+from planner.tasks.grasp import MAX_MISS
 from planner.trajectory import Event, Trajectory
 from planner.yaw import write_yaw
 from sim.suites import scene
@@ -22,7 +26,8 @@ def refusal(mission, problem, trajectory):
     verdict, scratch = Verdict.new(), np.zeros(SCRATCH_SHAPE)
     if check(problem, trajectory.durations, trajectory.coefficients, scratch, verdict):
         return None
-    return describe_fault(mission, problem, trajectory, verdict)
+    names = ["the edge of the room", *map(Scenery(mission).name, mission.obstacles)]
+    return describe_fault(problem, trajectory, verdict, names.__getitem__)
 
 
 def unchecked(planner, problem, x):
@@ -40,7 +45,7 @@ def sampled_faults(mission, problem, trajectory, vehicle):
     faults = oracle.broken_limits(at, mission, vehicle)
     near = oracle.sample(plan, vehicle, grasp_time + np.linspace(-0.1, 0.1, 201))
     if np.linalg.norm(near.tool[100] - problem.tasks[0].point) > MAX_MISS:
-        faults.add("tool miss at the grasp")
+        faults.add("miss")
     if np.hypot(*near.v[:, :2].T).min() < mission.steps[0].min_speed:
         faults.add("min_speed")
     table, *others = mission.obstacles
@@ -67,7 +72,10 @@ def test_it_never_passes_a_violator_and_seldom_refuses_anything_else(planner, ve
         passing = solved.sample(rng.uniform(0, solved.duration)).position
         speck = Obstacle(center=tuple(passing + rng.normal(0, 0.25, 3)), size=(0.01,) * 3)
         mission = replace(mission, obstacles=(*mission.obstacles, speck))
-        problem = planner.formulator.problem(mission)
+        # Formulating afresh would route round the speck, with other variables.
+        solids = build_solids(mission.room, mission.obstacles)
+        solids[:-1] = problem.solids
+        problem = problem._replace(solids=solids)
         trajectory = unchecked(planner, problem, x)
         reason = refusal(mission, problem, trajectory)
         faults = sampled_faults(mission, problem, trajectory, vehicle)
@@ -93,7 +101,7 @@ def one_segment(duration, **axes):
 def judge(planner, mission):
     def in_an_empty_room(trajectory, *obstacles):
         empty = replace(mission, limits=TighterLimits(), obstacles=obstacles, objects=(), steps=())
-        return refusal(empty, planner.formulator.problem(empty), trajectory)
+        return refusal(empty, planner.formulator.free_flight(empty), trajectory)
 
     return in_an_empty_room
 
@@ -170,7 +178,7 @@ def test_a_missed_object_is_refused(planner, mission, trajectory, shift):
     assert refusal(mission, problem, trajectory) is None
     problem.tasks[0].point[1] += shift
     reason = refusal(mission, problem, trajectory)
-    assert reason.startswith("tool miss at the grasp")
+    assert reason.startswith("miss: ")
     assert f"t = {trajectory.events[0].t:.3f} s" in reason
 
 

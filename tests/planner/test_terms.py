@@ -5,10 +5,12 @@ import pytest
 
 from arm.kinematics import build_delta
 from planner import terms
-from planner.envelope import Sphere
+from planner.clearance import spare_room
+from planner.envelope import Part, Sphere, build_hull
 from planner.mission import Object
 from planner.motion import Motion, pose_of
 from planner.solids import build_solids, distance
+from planner.steps import GateStep
 from tests.planner import oracle
 from tests.planner.differences import central_differences
 
@@ -51,14 +53,22 @@ def test_the_workspace_slope_matches_finite_differences(vehicle):
 
 
 @pytest.mark.parametrize("follows_arm", [0.0, 1.0])
-@pytest.mark.parametrize("shape", ["room", *SHAPES])
-def test_intrusion_slopes_match_finite_differences(mission, shape, follows_arm):
-    solid = build_solids(mission.room, [] if shape == "room" else [thing(shape)])[-1]
-    sphere = Sphere.new(offset=(0.1, -0.05, -0.1), follows_arm=follows_arm, keep_out=0.1)
+@pytest.mark.parametrize("shape", ["room", "gate", *SHAPES])
+def test_intrusion_slopes_match_finite_differences(mission, vehicle, shape, follows_arm):
+    things = {"room": [], "gate": [GateStep((0.0, 0.1, 0.0), (0.6, 0.4), 25, 35)]}
+    solid = build_solids(mission.room, things[shape] if shape in things else [thing(shape)])[-1]
+    sphere = Sphere.new(
+        part=Part.FINGER if follows_arm else Part.BODY,
+        offset=(0.1, -0.05, -0.1),
+        follows_arm=follows_arm,
+        keep_out=0.1,
+        keep_out_of_gate=0.1,
+    )
 
     def term(motion):
         pose = pose_of(motion, math.cos(0.7), math.sin(0.7))
-        return terms.intrusion(pose, motion.e, sphere, solid, 0.03, 0.01)
+        room, slope, _ = spare_room(pose, motion.e, sphere, build_hull(vehicle), solid, 0, 0.08)
+        return 0.03 - room, -np.array(slope)
 
     assert_exact_on_both_sides(term)
 

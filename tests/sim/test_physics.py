@@ -14,7 +14,7 @@ JOINTS, PLATFORM = slice(7, 10), slice(10, 13)
 @pytest.fixture
 def world(any_vehicle, mission):
     """The vehicle at rest, high above the table, with no controller."""
-    world = MujocoWorld(mission, any_vehicle, draw(mission), "", "")
+    world = MujocoWorld(mission, any_vehicle, draw(mission))
     joints = initial_state(tick_parameters(any_vehicle)).arm.goals
     world.place(
         Plant.new(p_WB=(2, 2, 20), q_WB=(1, 0, 0, 0), joints=joints, e=any_vehicle.arm.rest)

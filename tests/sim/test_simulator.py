@@ -13,21 +13,11 @@ from sim.outcome import Failure
 from sim.simulator import Simulator
 from sim.suites import scene
 from tests.planning import new_planner
+from tests.sim.meddling import meddling
 
 
 def drawn(mission, **fixed):
     return dataclasses.replace(draw(mission), **fixed)
-
-
-def meddling(change, at_tick=0):
-    """Return a conductor that calls `change(session)` part-way."""
-
-    def conduct(session):
-        session.run(until_tick=at_tick)
-        change(session)
-        session.run()
-
-    return conduct
 
 
 def test_the_example_is_grasped_and_carried_to_the_goal(simulator, mission, trajectory):
@@ -61,9 +51,9 @@ def test_an_object_is_picked_off_the_floor(planner, simulator, mission):
 @pytest.mark.parametrize(("mass_scale", "thrust_scale"), [(1.0, 1.0), (1.05, 0.95)])
 def test_hover_thrust_carries_the_weight(simulator, mission, trajectory, mass_scale, thrust_scale):
     draws = drawn(mission, mass_scale=mass_scale, thrust_scale=thrust_scale, gust=0.0)
-    session = simulator.prepare(mission, trajectory, draws, begins=99.0, length=4.0, record=True)
-    session.run()
-    newtons = session.frames["command"]["thrust"][400:].mean() * thrust_scale * 4 * 9.0
+    session = simulator.prepare(mission, trajectory, draws, begins=5.0, record=True)
+    session.run(until_tick=800)
+    newtons = session.frames["command"]["thrust"][400:800].mean() * thrust_scale * 4 * 9.0
     assert newtons == pytest.approx(1.45 * mass_scale * 9.81, rel=0.003)
 
 

@@ -12,18 +12,7 @@ from planner.mission import Room, TighterLimits
 from sim.airframe import blow, build_airframe
 from sim.draws import draw
 from sim.suites import scene
-
-
-def assert_uniform(values, low, high):
-    slack = 0.05 * (high - low)
-    assert low <= np.min(values) < low + slack
-    assert high - slack < np.max(values) <= high
-    assert stats.kstest(np.ravel(values), "uniform", (low, high - low)).pvalue > 1e-4
-
-
-def assert_normal(values, spread):
-    assert stats.kstest(np.ravel(values), "norm", (0, spread)).pvalue > 1e-4
-    assert np.std(values) == pytest.approx(spread, rel=0.06)
+from tests.sim.distributions import assert_normal, assert_uniform
 
 
 @pytest.mark.parametrize(
@@ -115,12 +104,12 @@ def test_gusts_have_their_strength_and_correlation(vehicle, mission):
 
 def test_the_tick_receives_sensors_at_their_rate_noise_and_delay(simulator, mission, trajectory):
     draws = draw(mission)
-    session = simulator.prepare(mission, trajectory, draws, begins=99.0, length=5.0, record=True)
+    session = simulator.prepare(mission, trajectory, draws, begins=6.0, record=True)
     inputs = np.zeros(1000, session.episode.inputs.dtype)
     for tick in range(len(inputs)):
         session.run(until_tick=tick + 1)
         inputs[tick] = session.episode.inputs
-    plant, poses = session.frames["plant"], inputs[inputs["has_pose"]]
+    plant, poses = session.frames["plant"][: len(inputs)], inputs[inputs["has_pose"]]
     exposed = poses["pose_arrived"] - draws.mocap_delay
     assert exposed == pytest.approx(np.arange(len(poses)) / 120, abs=1e-9)
     true = [np.interp(exposed, inputs["now"], axis) for axis in plant["p_WB"].T]
