@@ -13,11 +13,13 @@ from common.cli import new_app
 from sim.suites import Stream, Suite, scene
 from tests.benchmarks import loops, peers
 from tests.benchmarks.calibration import calibration
+from tests.benchmarks.missions import missions
 from tests.benchmarks.wires import wires
 from tests.planning import new_planner
 
 app = new_app("python -m tests.benchmarks", "Time Osprey on one core, and its peers.")
 app.command(calibration)
+app.command(missions)
 app.command(wires)
 
 _EXAMPLE = Path(__file__).parents[2] / "examples" / "grasp.toml"
@@ -25,7 +27,7 @@ _EXAMPLE = Path(__file__).parents[2] / "examples" / "grasp.toml"
 
 @app.default
 def everything():
-    for benchmark in (planning, cost, tick, startup, cold, compare, wires, calibration):
+    for benchmark in (planning, cost, tick, startup, cold, compare, missions, wires, calibration):
         benchmark()
 
 
