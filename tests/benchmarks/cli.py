@@ -1,4 +1,4 @@
-"""Each benchmark is a command. With none named, all of them run."""
+"""Each benchmark is a command. With none named, all but the rig's long ones run."""
 
 import os
 import subprocess
@@ -11,7 +11,7 @@ import numpy as np
 
 from common.cli import new_app
 from sim.suites import Stream, Suite, scene
-from tests.benchmarks import loops, peers
+from tests.benchmarks import loops, peers, rig
 from tests.benchmarks.calibration import calibration
 from tests.benchmarks.wires import wires
 from tests.planning import new_planner
@@ -19,6 +19,7 @@ from tests.planning import new_planner
 app = new_app("python -m tests.benchmarks", "Time Osprey on one core, and its peers.")
 app.command(calibration)
 app.command(wires)
+app.command(rig.app)
 
 _EXAMPLE = Path(__file__).parents[2] / "examples" / "grasp.toml"
 

@@ -1,12 +1,11 @@
-"""Flights, faults and the sweep on the rig: `python -m tests.benchmarks.rig`."""
+"""Flights, faults and the sweep on the rig: `python -m tests.benchmarks rig`."""
 
-import sys
 from pathlib import Path
 
 import numpy as np
 from msgspec.structs import replace
 
-from common.cli import new_app, run, say
+from common.cli import new_app, say
 from common.vehicle import load_vehicle
 from planner.mission import Replay, load_mission
 from planner.planning import Planner
@@ -20,7 +19,7 @@ SWOOP = Path(__file__).parents[1] / "sim" / "rig" / "swoop.toml"
 _SHARES = (0.25, 0.42, 0.9)  # of the swoop, besides its peaks: diving, arriving and slowing down
 _MILD = "clock-jump+thrust-ignored+attitude-with-rates+planner-crash+disk-full+battery-sag"
 
-app = new_app("python -m tests.benchmarks.rig", "Measure the service on the rig.")
+app = new_app("rig", "Measure the service on the rig.")
 
 
 def _row(*cells):
@@ -104,7 +103,3 @@ def sweep(*names: str, px4: Path | None = None, workers: int = 1):
             if not verdict.safe:
                 say(f"{name} at {at}: {verdict}")
         _row(f"`{name}`", *map(_word, verdicts), _seconds(verdicts))
-
-
-if __name__ == "__main__":
-    sys.exit(run(app))
