@@ -111,11 +111,14 @@ def predict(
     put(estimate.rates[estimate.newest], rotate(q_WB, w_WB_B))
 
     P = estimate.covariance
-    for _ in range(2):  # F P F' is F (F P)', as P is symmetric
-        _apply_transition(P, q_WB, force, dt)
-        for i in range(STATES):
-            for k in range(i):
-                P[i, k], P[k, i] = P[k, i], P[i, k]
+    _apply_transition(P, q_WB, force, dt)  # F P F' is F (F P)', as P is symmetric
+    for i in range(STATES):
+        for k in range(i):
+            P[i, k], P[k, i] = P[k, i], P[i, k]
+    _apply_transition(P, q_WB, force, dt)
+    for i in range(STATES):
+        for k in range(i):  # left alone, rounding's asymmetry ruins the filter in four minutes
+            P[i, k] = P[k, i] = 0.5 * (P[i, k] + P[k, i])
     for axis in range(3):
         P[VELOCITY + axis, VELOCITY + axis] += (parameters.accelerometer_noise * dt) ** 2
         P[ATTITUDE + axis, ATTITUDE + axis] += (parameters.gyro_noise * dt) ** 2

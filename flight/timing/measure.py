@@ -5,11 +5,11 @@ import os
 import subprocess
 import sys
 import tempfile
-import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from threading import Event, Thread
 from typing import Any
 
 import numpy as np
@@ -35,6 +35,7 @@ def measure(
     seconds: float, vehicle: Path | None, models: Path | None, method: str | None
 ) -> Message:
     memory: list[Message] = []
+    over = Event()
     with (
         tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder,
         Bench(load_vehicle(vehicle)) as bench,
@@ -50,10 +51,11 @@ def measure(
             for reply in client.follow("timing", seconds=seconds):
                 if reply.get("say") == "timing":
                     say(f"timing {seconds:g} s of flight")
-                    sampler = _sample_memory(status["pids"], seconds, memory)
-            if "tick_us" not in reply:
+                    sampling = status["pids"], seconds, over, memory
+                    Thread(target=_sample_memory, args=sampling, daemon=True).start()
+            over.set()
+            if "tick_us" not in reply or not memory:
                 raise ServiceError(f"the bench flight failed: {reply['reason']}")
-            sampler.join()
     return _summary(reply, status, memory)
 
 
@@ -63,16 +65,10 @@ def pss_mb(pid: int) -> float:
     return next(int(line.split()[1]) for line in lines if line.startswith("Pss:")) * 1024 / 1e6
 
 
-def _sample_memory(pids: dict[str, int], seconds: float, out: list[Message]) -> threading.Thread:
-    def sample() -> None:
-        with suppress(OSError):
-            for _ in range(_MEMORY_SAMPLES):
-                time.sleep(seconds / (_MEMORY_SAMPLES + 1))
-                out.append({name: pss_mb(pid) for name, pid in pids.items()})
-
-    sampler = threading.Thread(target=sample, daemon=True)
-    sampler.start()
-    return sampler
+def _sample_memory(pids: dict[str, int], seconds: float, over: Event, out: list[Message]) -> None:
+    with suppress(OSError):
+        while not over.wait(seconds / (_MEMORY_SAMPLES + 1)) and len(out) < _MEMORY_SAMPLES:
+            out.append({name: pss_mb(pid) for name, pid in pids.items()})
 
 
 @contextmanager

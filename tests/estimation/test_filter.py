@@ -86,3 +86,14 @@ def test_it_coasts_through_half_a_second_without_poses(vehicle):
     run = Run(vehicle).fly(3).fly(0.5, blind=True)
     assert run.errors()[0] < 0.04
     assert run.fly(0.3).errors()[0] < 0.004
+
+
+def test_it_is_still_sound_after_six_minutes(vehicle):
+    parameters, estimate = filter_parameters(vehicle), Estimate.new()
+    poses = np.random.default_rng(0).normal((0, 0, 1), 5e-4, (round(360 / DT / 2), 3))
+    for p in poses.tolist():
+        assert correct(parameters, estimate, tuple(p), (0.8, 0.0, 0.0, 0.6), 0.0, DT)
+        for _ in range(2):
+            predict(parameters, estimate, (0.0, 0.0, 9.81), (0.0, 0.0, 0.0), DT)
+    assert np.abs(estimate.covariance - estimate.covariance.T).max() < 1e-15
+    assert np.linalg.norm(estimate.v_WB) < 0.02
