@@ -1,4 +1,4 @@
-"""Each benchmark is a command. With none named, all of them run."""
+"""Each benchmark is a command. With none named, all but the rig's long ones run."""
 
 import os
 import subprocess
@@ -11,7 +11,7 @@ import numpy as np
 
 from common.cli import new_app
 from sim.suites import Stream, Suite, scene
-from tests.benchmarks import loops, peers
+from tests.benchmarks import loops, peers, rig
 from tests.benchmarks.calibration import calibration
 from tests.benchmarks.missions import missions
 from tests.benchmarks.wires import wires
@@ -21,6 +21,7 @@ app = new_app("python -m tests.benchmarks", "Time Osprey on one core, and its pe
 app.command(calibration)
 app.command(missions)
 app.command(wires)
+app.command(rig.app)
 
 _EXAMPLE = Path(__file__).parents[2] / "examples" / "grasp.toml"
 
