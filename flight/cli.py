@@ -113,7 +113,12 @@ def status(
 @app.command
 def hold(*, socket: SocketOption = DEFAULT_SOCKET, json: JsonOption = False) -> int:
     """Stop clear of obstacles and hover there, until `flight land` or `flight run`."""
-    return _acknowledge(Client(socket).hold(), json)
+    status = Client(socket).hold()
+    code = _acknowledge(status, json)
+    if status["phase"] in ("abort", "descend"):
+        say("The vehicle is committed to landing and cannot hold; to stop it, take the sticks")
+        return FAILED
+    return code
 
 
 @app.command

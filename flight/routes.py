@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from common.errors import InputError
 from common.lanes import WIDTH
-from common.vectors import Vec3
+from common.vectors import Vec3, vec
 from common.vehicle import Vehicle
 from flight.legs import Leg, Scene
 from flight.reference import Purpose, Reference, build_reference
@@ -21,17 +21,18 @@ from flight.tick import stowed
 from planner.bundle import SHIPPED_BUNDLE, Bundle
 from planner.envelope import carried_sphere, sphere_offset
 from planner.itinerary import stages
-from planner.mission import Mission, Room, TighterLimits
+from planner.mission import Mission, Object, Room, TighterLimits
 from planner.motion import ARM, POWERS, YAW
 from planner.planning import Planner, choose_bundle
 from planner.problem import Problem
 from planner.refusal import describe_fault, solid_names
 from planner.routing import load_routing
 from planner.safety import SCRATCH_SHAPE, Verdict, check
-from planner.scenery import with_steps
-from planner.steps import GraspStep
+from planner.scenery import check_standing, with_steps
+from planner.steps import GraspStep, Step, ViaStep
 from planner.trajectory import Refused, StartState, Trajectory, joined
 
+_GRIP_SLIP = 0.012  # m that the floor can push a held object up between the fingers
 _CLIMB = 0.5  # m straight up from the floor, and down to it
 _FLARE = 0.05  # m above the floor at which a landing ends, and sinking begins
 _VERTICAL_SPEED = 0.6  # m/s at most
@@ -78,6 +79,21 @@ class Router:
         with suppress(Refused):
             self.take_off(scene, StartState((20.0, 0.0, self._standing)))
 
+    def check_mission(self, mission: Mission) -> None:
+        """Raise an InputError for what can be planned, but not flown for real."""
+        check_standing(mission)
+        for number, item in enumerate(mission.objects, start=1):
+            if any(item.velocity):
+                raise InputError(
+                    f"object[{number}].velocity: only `sim fly` follows moving objects; remove it"
+                )
+        if held := stages(mission, self.vehicle)[-1].held:
+            hangs = self.vehicle.tool_drop - stowed(self.vehicle)[2] + held.size[2] / 2
+            if hangs > self._standing + _GRIP_SLIP:
+                raise InputError(
+                    f"{held.name!r} would hang below the feet at the landing; add a place step"
+                )
+
     def take_off(self, scene: Scene, start: StartState) -> Leg:
         climb = self._vertical(scene, start, _CLIMB)
         leg = self._leg(scene, climb, Purpose.TAKEOFF)
@@ -98,7 +114,10 @@ class Router:
         trajectory = _plan(planner, mission, start)
         if speed_scale < 1.0:
             mission = _slowed(mission, trajectory, speed_scale)
-            trajectory = _plan(planner, mission, start)
+            try:
+                trajectory = _plan(planner, mission, start)
+            except (Refused, InputError) as error:
+                raise Refused(f"too slow at --speed-scale {speed_scale:g}: {error}") from None
         leg = Leg(build_reference(trajectory, mission, self.vehicle, 0.0), trajectory, mission)
         self._fence(leg.reference, mission)
         times = [0.0, *(event.t for event in trajectory.events), trajectory.duration]
@@ -164,7 +183,7 @@ class Router:
             tilt_rate=min(float(limits.tilt_rate), _TRANSIT_TILT_RATE),
         )
         mission = with_steps(scene.mission, (), start=start.position, goal=goal, limits=gentle)
-        way = _plan(self._planner, mission, start)
+        way = _plan(self._planner, mission, start, scene.carrying)
         way.coefficients[:, :, ARM] = 0.0
         way.coefficients[:, 0, ARM] = stowed(self.vehicle)
         return self._checked(scene, way, self._problem(scene))
@@ -219,9 +238,11 @@ class Router:
         add_stops(leg.reference, problem, (first, last), arm, vehicle.body.radius)
 
 
-def _plan(planner: Planner, mission: Mission, start: StartState) -> Trajectory:
+def _plan(
+    planner: Planner, mission: Mission, start: StartState, held: Object | None = None
+) -> Trajectory:
     # From a hover there is no hurry, and without a budget a busy CPU cannot cause a refusal.
-    trajectory = planner.plan(mission, None, start)
+    trajectory = planner.plan(mission, None, start, held=held)
     if not trajectory.ok:
         raise Refused(trajectory.reason)
     return trajectory
@@ -233,10 +254,14 @@ def _stepless(mission: Mission) -> Mission:
 
 def _slowed(mission: Mission, usual: Trajectory, scale: float) -> Mission:
     top_speed = float(usual.sample(np.linspace(0.0, usual.duration, 200)).speed.max())
-    steps = tuple(
-        replace(step, min_speed=0.9 * scale * step.min_speed)
-        if isinstance(step, GraspStep)
-        else step
-        for step in mission.steps
-    )
+
+    def slowed(step: Step) -> Step:
+        # A little under the scale, since the top speed may be no more than the step's own.
+        if isinstance(step, GraspStep):
+            return replace(step, min_speed=0.9 * scale * step.min_speed)
+        if isinstance(step, ViaStep) and step.tool_velocity:
+            return replace(step, tool_velocity=vec(0.9 * scale * np.array(step.tool_velocity)))
+        return step
+
+    steps = tuple(map(slowed, mission.steps))
     return replace(mission, limits=replace(mission.limits, speed=scale * top_speed), steps=steps)

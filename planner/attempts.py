@@ -19,6 +19,7 @@ from planner.trajectory import Trajectory
 from planner.warm_start import WarmStart
 
 MAX_JUDGED = 4  # attempts, once any is safe
+_UNHURRIED = 0.3  # added to each log duration
 COST_ALLOWANCE = 1.1  # times the cost that the prior expects
 
 # Standard deviations of a seed's perturbation: body and arm in metres, then log durations.
@@ -52,6 +53,10 @@ class Strategy:
             yield Attempt(problem, warm.seed(problem), tuning.WARM_START)
         guess = None if routed else self._prior and self._prior.guess(problem)
         if routed or (self._prior and not guess and problem.setup.segments > SEGMENTS):
+            if routed:  # soft limits would pull a hasty seed through the walls that it goes round
+                x = routed_seed(problem, window.routes, self._prior)
+                x[-problem.setup.segments :] += _UNHURRIED
+                yield Attempt(problem, x, tuning.WARM_START)
             for prior in dict.fromkeys([self._prior, None]):
                 yield Attempt(
                     problem, routed_seed(problem, window.routes, prior), tuning.COLD_START

@@ -3,7 +3,7 @@
 import hashlib
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import msgspec
 import numpy as np
@@ -15,7 +15,7 @@ from planner.critic import Critic, CriticWeights
 from planner.critic_cost import energy
 from planner.fingerprint import Fingerprint, check_fingerprint
 from planner.networks import Network
-from planner.prior import Prior
+from planner.prior import CONDITIONS, Prior
 
 FORMAT = 1
 MANIFEST = "manifest.json"
@@ -32,6 +32,9 @@ PRIOR_OF: dict[Method, str] = {
 FILES = (*dict.fromkeys(PRIOR_OF.values()), CRITIC, CRITIC_WEIGHTS)
 
 
+_Bound = Annotated[list[float], msgspec.Meta(min_length=CONDITIONS, max_length=CONDITIONS)]
+
+
 class Known(msgspec.Struct):
     """Inputs to a network, with the first output that training got from them."""
 
@@ -44,7 +47,7 @@ class Manifest(msgspec.Struct, kw_only=True):
     checksums: dict[str, str]  # SHA-256
     fingerprint: Fingerprint
     known: dict[str, Known]
-    conditions: tuple[list[float], list[float]]  # the range within which the priors are trusted
+    conditions: tuple[_Bound, _Bound]  # the range within which the priors are trusted
     max_energy: float  # that the critic accepts
     default_method: Method
     training: dict[str, Any] = {}
@@ -106,7 +109,7 @@ def read_manifest(folder: Path) -> Manifest:
                 "upgrade Osprey"
             )
         return msgspec.convert(table, Manifest)
-    except msgspec.DecodeError as error:
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
         raise InputError(f"{MANIFEST} is damaged ({error}); copy the bundle again") from None
 
 

@@ -25,6 +25,8 @@ def spare_room(
     slope = point_slope(pose, p_B, sphere.follows_arm, away)
     if solid.form == Form.GATE:
         return gap - sphere.keep_out_of_gate, slope, True
+    if solid.touchable and sphere.follows_arm > 0.0:
+        return math.inf, slope, True
     if segment < solid.support_until:
         return gap - sphere.keep_out_of_support, slope, sphere.follows_arm > 0.0
     return gap - sphere.keep_out, slope, False

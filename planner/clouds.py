@@ -9,6 +9,7 @@ from common.kernel import kernel
 from common.records import Array, Table
 from common.vectors import vec
 from planner.mission import Cloud, Mission, Obstacle
+from planner.scenery import with_steps
 from planner.solids import Solid, build_solids, distance, is_beyond
 
 MAX_BOXES = 20_000
@@ -30,7 +31,10 @@ def cloud_obstacles(mission: Mission, cloud: Cloud, folder: Path, name: str) -> 
         )
     points = points[inside & (points[:, 2] > _KNOWN)]
     unknown = np.ones(len(points), bool)
-    _drop_known(build_solids(None, [*mission.obstacles, *mission.objects]), points, unknown)
+    still = with_steps(mission, ())
+    _drop_known(
+        build_solids(None, [*still.obstacles, *still.objects, *still.walls]), points, unknown
+    )
     if not unknown.any():
         return []
     cells = np.floor(points[unknown] / cloud.resolution).astype(int)
@@ -56,14 +60,22 @@ def read_points(path: Path) -> Array:
             if path.suffix.lower() == ".pcd":
                 from pypcd4 import PointCloud
 
-                return PointCloud.from_fileobj(file).numpy(("x", "y", "z")).astype(float)
-            from trimesh.exchange.ply import load_ply
+                cloud = PointCloud.from_fileobj(file)
+                points, promised = cloud.numpy(("x", "y", "z")), cloud.metadata.points
+            else:
+                from trimesh.exchange.ply import load_ply
 
-            return np.asarray(load_ply(file, skip_materials=True)["vertices"], float)
+                ply = load_ply(file, skip_materials=True)
+                points, promised = ply["vertices"], ply["metadata"]["_ply_raw"]["vertex"]["length"]
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}; check the path") from None
     except Exception as error:  # the readers raise whatever their parsing meets
-        raise InputError(f"{path.name} cannot be read ({error!r}); export it again") from None
+        raise InputError(
+            f"{path.name} cannot be read ({type(error).__name__}); export it again"
+        ) from None
+    if len(points) != promised:
+        raise InputError(f"{path.name} has {len(points)} of its {promised} points; copy it again")
+    return np.asarray(points, float)
 
 
 @kernel

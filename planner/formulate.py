@@ -21,7 +21,7 @@ from common.vehicle import Vehicle, check_can_hover
 from planner import tuning
 from planner.envelope import Sphere, build_hull, carried_sphere, vehicle_spheres
 from planner.itinerary import Stage, stages
-from planner.mission import Mission, TighterLimits
+from planner.mission import Mission, Object, TighterLimits
 from planner.polyline import length_of
 from planner.problem import Bounds, Problem, Setup
 from planner.routing import Route, nearby_solids, route, seen_from_end
@@ -86,8 +86,8 @@ class Formulator:
         problem.setup.kept_knot = ALWAYS
         return problem
 
-    def course(self, mission: Mission) -> Course:
-        return Course(stages(mission, self.vehicle), Scenery(mission), self.bounds(mission))
+    def course(self, mission: Mission, held: Object | None = None) -> Course:
+        return Course(stages(mission, self.vehicle, held), Scenery(mission), self.bounds(mission))
 
     def window(
         self,
@@ -101,7 +101,7 @@ class Formulator:
         """Open a window on step `first`, `began` seconds into the mission, after task `passed`."""
         stage, setup = course.stages[first], copy(self._setup)
         try:
-            solids, things = course.scenery.around(stage, began)
+            solids, things = course.scenery.around(first, stage, began)
         except InputError as error:
             raise InputError(f"step[{first + 1}].{error}") from None
         routes = self._routes(solids, course.stages[first : first + 2], start.position)
@@ -136,7 +136,9 @@ class Formulator:
             setup.reach = max(self._reach, self._reach_of(carried))
             setup.carry_from = event if isinstance(stage.step, GraspStep) else 0
         setup.carry_until = event if isinstance(stage.step, PlaceStep | ThrowStep) else ALWAYS
-        problem = Problem(setup, spheres, solids, Task.table(_with_holds(passed, tasks)), nearby)
+        problem = Problem(
+            setup, spheres, solids, Task.table(_with_holds(passed, tasks, is_last)), nearby
+        )
         return Window(problem, steps, kept, is_last, things, routes)
 
     def bounds(self, mission: Mission) -> Bounds:
@@ -238,7 +240,7 @@ def _shares_window(stage: Stage, following: Stage) -> bool:
     return following.step.yaw_deg is None and (near or bool(stage.step.hold))
 
 
-def _with_holds(passed: Task | None, tasks: list[Task]) -> list[Task]:
+def _with_holds(passed: Task | None, tasks: list[Task], is_last: bool) -> list[Task]:
     """End each hold at the next task. One from the window before carries on from the first knot."""
     if passed is not None and passed.held.any():
         passed = copy(passed)
@@ -249,6 +251,8 @@ def _with_holds(passed: Task | None, tasks: list[Task]) -> list[Task]:
         tasks = [passed, *tasks]
     for task, following in pairwise(tasks):
         task.held_until = following.knot if task.held.any() else 0
+    if tasks and tasks[-1].held.any() and not is_last:
+        tasks[-1].held_until = tasks[-1].knot + 1  # or it would arrive unable to keep to them
     return tasks
 
 

@@ -27,10 +27,9 @@ class Stage(NamedTuple):
         return self.standing[self.step.object] if isinstance(self.step, GraspStep) else self.held
 
 
-def stages(mission: Mission, vehicle: Vehicle) -> list[Stage]:
+def stages(mission: Mission, vehicle: Vehicle, held: Object | None = None) -> list[Stage]:
     standing = {item.name: item for item in mission.objects}
     result, lookout = [], mission.start
-    held: Object | None = None
     left_behind: Object | None = None
     for step in mission.steps:
         stage = Stage(step, standing, held, lookout, left_behind)

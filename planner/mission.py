@@ -109,7 +109,7 @@ class Mission(Settings, frozen=True):
                 if point := getattr(step, field, None):
                     _check_inside(f"{key}.{field}", point, self.room)
             if isinstance(step, ViaStep):
-                _check_via(key, step)
+                _check_via(key, step, self.steps[number:][:1])
             elif isinstance(step, GraspStep):
                 if step.object not in names:
                     remedy = choices(step.object, names) if names else "add it as an [[object]]"
@@ -165,7 +165,15 @@ def _assignment(key: str, value: Any) -> str:
     return f"{key} = {json.dumps(value, ensure_ascii=False)}".replace("\x7f", "\\u007f")
 
 
-def _check_via(key: str, step: ViaStep) -> None:
+def _check_via(key: str, step: ViaStep, following: tuple[Step, ...]) -> None:
+    if step.hold and not following:
+        raise InputError(f"{key}.hold lasts until the next step, and there is none; add one")
+    if step.tool and (onward := getattr(following and following[0], "tool", None)):
+        for axis, here, there in zip("xyz", step.tool, onward, strict=True):
+            if axis in step.hold and abs(here - there) > 0.002:
+                raise InputError(
+                    f"{key}.hold keeps {axis}, yet the next tool differs in it; match them"
+                )
     if (step.tool is None) == (step.body is None):
         raise InputError(f"{key} needs either tool or body; give exactly one")
     if step.body and (step.tool_velocity or step.hold):

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import get_args
 
 from common.clock import now_ns
-from common.errors import InputError
+from common.errors import InputError, blaming
 from common.settings import choices
 from common.vehicle import Vehicle, load_vehicle
 from planner import tuning
@@ -14,14 +14,15 @@ from planner.attempts import MAX_JUDGED, Strategy
 from planner.bundle import SHIPPED_BUNDLE, Bundle, Method, load_bundle, read_manifest
 from planner.fingerprint import check_fingerprint
 from planner.formulate import Formulator, Window
-from planner.mission import Mission
+from planner.mission import Mission, Object
 from planner.refiner import Candidate, Refiner, stricter
-from planner.refusal import explain
+from planner.refusal import blame, explain
 from planner.routing import load_routing, may_need_routing
 from planner.solver import NO_DEADLINE
 from planner.trajectory import StartState, Trajectory, joined
 from planner.warm_start import WarmStart
 from planner.warm_up import warm_up_mission
+from planner.window_check import objection
 
 DEFAULT_BUDGET_MS = 50.0
 
@@ -61,17 +62,19 @@ class Planner:
         budget_ms: float | None = DEFAULT_BUDGET_MS,
         start: StartState | None = None,
         warm: WarmStart | None = None,
+        held: Object | None = None,
     ) -> Trajectory:
         """Return a trajectory that has passed the safety check, or a refusal that says why not.
 
         The budget is for each step. With None only iterations are limited, so results repeat.
-        Raises InputError for a mission that no trajectory could satisfy.
+        `held` is an object that is in the gripper from the start. Raises InputError for a mission
+        that no trajectory could satisfy.
         """
         if may_need_routing(mission):
             load_routing()
         clock = now_ns()
         check_budget(budget_ms)
-        course, state = self.formulator.course(mission), start or StartState(mission.start)
+        course, state = self.formulator.course(mission, held), start or StartState(mission.start)
         parts: list[Trajectory] = []
         first, began, passed, calls, iterations = 0, 0.0, None, 0, 0
         while True:
@@ -88,12 +91,14 @@ class Planner:
             carried_over = len(best.events) - len(window.steps)
             if carried_over:
                 best = replace(best, events=best.events[carried_over:])
-            if window.is_last:
-                parts.append(best)
+            end = best.duration
+            if not window.is_last:
+                end = min(end, best.events[window.kept - 1].t + window.problem.setup.kept_after)
+            parts.append(best if window.is_last else best.until(end))
+            if reason := objection(course, window, parts[-1]):
+                parts = [Trajectory(blame(mission, first, reason))]
+            if reason or window.is_last:
                 break
-            end = best.events[window.kept - 1].t + window.problem.setup.kept_after
-            end = min(end, best.duration)
-            parts.append(best.until(end))
             passed = window.problem.tasks[carried_over + window.kept - 1]
             warm, first, state, began = None, first + window.kept, best.state_at(end), began + end
         return replace(
@@ -138,8 +143,10 @@ def choose_bundle(
     if models is None and method == "heuristic":
         return None
     if models is None and method is None:
+        with blaming(SHIPPED_BUNDLE):
+            trained_for = read_manifest(SHIPPED_BUNDLE).fingerprint
         try:
-            check_fingerprint(read_manifest(SHIPPED_BUNDLE).fingerprint, vehicle)
+            check_fingerprint(trained_for, vehicle)
         except InputError:
             return None
     return load_bundle(SHIPPED_BUNDLE if models is None else models, vehicle)

@@ -72,7 +72,7 @@ def stricter(problem: Problem) -> Problem:
             task.weights.velocity[:] *= 3.0
             task.weights.axis *= 3.0
             task.weights.funnel *= 3.0
-    return problem._replace(setup=setup, tasks=tasks, nearby=np.arange(len(problem.solids)))
+    return problem._replace(setup=setup, tasks=tasks)
 
 
 @kernel

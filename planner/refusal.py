@@ -45,12 +45,25 @@ def explain(
     nearest, verdict = min(tried, key=lambda candidate: candidate.trajectory.cost)
     assert verdict is not None
     reason = describe_fault(window.problem, nearest, verdict, names, began)
-    if len(mission.steps) < 2:
+    if not mission.steps:
         return reason
     tasks = list(window.problem.tasks)[-len(window.steps) :]
     own = verdict.fault in _STEP_FAULTS and verdict.fault != Fault.HOLD
     earlier = sum(task.knot + own <= verdict.segment for task in tasks)
     index = window.steps[min(earlier, len(tasks) - 1)]
+    # A window ends in a hover where the next step happens. If that has no room, neither has it.
+    setup = window.problem.setup
+    gap, sphere, solid = _gap_when_level(window.problem, setup.boundary[3], int(setup.segments) - 1)
+    if gap <= 0 and not window.is_last:
+        index, part = window.steps.stop, _part_name(window.problem, sphere)
+        reason = f"clearance: the {part} would be {-gap:.3f} m too close to {names(solid)}"
+    return blame(mission, index, reason)
+
+
+def blame(mission: Mission, index: int, reason: str) -> str:
+    """Put the step's number before a reason, unless the mission is just a grasp or a flight."""
+    if [step.do for step in mission.steps] in ([], ["grasp"]):
+        return reason
     return f"step[{index + 1}] ({mission.steps[index].do}): {reason}"
 
 

@@ -1,7 +1,9 @@
 """The solids around one window of a mission, and their names."""
 
 import math
+from collections.abc import Iterable
 from functools import lru_cache
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -18,7 +20,8 @@ from planner.steps import BIN_THICKNESS, GateStep, GraspStep, PlaceStep, Step, T
 
 ALWAYS = 2**31  # a segment that never comes
 
-_SWEEP_TIME = 5.0  # s; a moving thing blocks all that it will pass through in this time
+SWEEP_TIME = 5.0  # s; a moving thing blocks all that it will pass through in this time
+_MOST_VIAS = 10
 _TOUCH_DISTANCE = 0.15  # m; a tool sent this near an object is meant to touch it
 
 
@@ -30,11 +33,7 @@ class Scenery:
             raise InputError("its clouds have not been read; load it with load_mission")
         self._fixed: list[Thing] = [*mission.obstacles, *fixtures]
         self._solids = _fixed_solids(mission.room, tuple(self._fixed))
-        self._touched = touched_objects(mission)
-        # A tool that is sent down to a surface has to come as close to it as a grasp does.
-        tools = [step.tool for step in mission.steps if isinstance(step, ViaStep) and step.tool]
-        under = ((x, y, z - depth) for x, y, z in tools for depth in (0.035, 0.07, 0.105))
-        self._worked = {first_support(self._solids, point) for point in under} - {-1}
+        self.moves = any(any(item.velocity) for item in mission.objects)
         # An obstacle moves with an object that stands on it.
         self._carts = {
             support: item.velocity
@@ -42,17 +41,14 @@ class Scenery:
             if any(item.velocity) and (support := first_support(self._solids, item.underside)) > 0
         }
 
-    def around(self, stage: Stage, began: float) -> tuple[Table[Solid], list[Thing]]:
+    def around(self, number: int, stage: Stage, began: float) -> tuple[Table[Solid], list[Thing]]:
         """Return the solids, and the things that all but the first (the room) stand for.
 
-        `began` is the mission's time as the window opens.
+        The window opens on step `number`, `began` seconds into the mission.
         """
         step, item, left = stage.step, stage.item, stage.left_behind
-        objects = [
-            other
-            for other in stage.standing.values()
-            if other is not item and other.name not in self._touched
-        ]
+        objects = [other for other in stage.standing.values() if other is not item]
+        tools = _tool_points(self._steps_in_play(number))
         underside = item.underside if item and isinstance(step, GraspStep) else None
         if item and isinstance(step, PlaceStep):
             objects.append(replace(item, center=step.at, velocity=ZERO))
@@ -61,12 +57,16 @@ class Scenery:
         if objects:
             solids = np.concatenate([solids, np.asarray(build_solids(None, objects))[1:]])
         first = len(self._solids)
-        for index in self._worked:
-            solids[index].support_until = ALWAYS
+        # A tool that is sent down to a surface has to come as close to it as a grasp does.
+        under = ((x, y, z - depth) for x, y, z in tools for depth in (0.035, 0.07, 0.105))
+        for worked in {first_support(self._solids, point) for point in under} - {-1}:
+            solids[worked].support_until = ALWAYS
         # The vehicle has only just left the last step's support and object.
         if left and (support := first_support(solids, left.underside)) >= 0:
             solids[support].support_until = 1
         for index, other in enumerate(objects, start=first):
+            if _is_touched(other, tools):
+                solids[index].touchable = True
             if other is left:
                 solids[index].support_until = 1
         if underside and (support := first_support(solids, underside)) >= 0:
@@ -82,6 +82,12 @@ class Scenery:
             if any(velocity):
                 _sweep(solids[index], velocity, began)
         return solids, [*self._fixed, *objects]
+
+    def _steps_in_play(self, first: int) -> list[Step]:
+        """Return the step just done, and the via steps that a window on this one can hold."""
+        steps = self._mission.steps
+        ahead = takewhile(lambda step: isinstance(step, ViaStep), steps[first : first + _MOST_VIAS])
+        return [*steps[max(first - 1, 0) : first], *ahead]
 
     def name(self, thing: Thing) -> str:
         if isinstance(thing, Object):
@@ -110,12 +116,27 @@ def with_steps(mission: Mission, steps: tuple[Step, ...], **changes: Any) -> Mis
 
 def touched_objects(mission: Mission) -> set[str]:
     """Return the objects that via steps strike, push or press, and so may touch."""
-    tools = [step.tool for step in mission.steps if isinstance(step, ViaStep) and step.tool]
-    return {
-        item.name
-        for item in mission.objects
-        if any(math.dist(tool, item.center) < _TOUCH_DISTANCE for tool in tools)
-    }
+    tools = _tool_points(mission.steps)
+    return {item.name for item in mission.objects if _is_touched(item, tools)}
+
+
+def check_standing(mission: Mission) -> None:
+    """An object in mid-air most likely stands on a table that the file has left out."""
+    solids = build_solids(None, [*mission.obstacles, *mission.objects])
+    for number, item in enumerate(mission.objects, start=1):
+        if first_support(solids, item.underside) < 0:
+            raise InputError(
+                f"object[{number}].center leaves it standing on nothing; "
+                "put it half its height above an obstacle's top or the floor"
+            )
+
+
+def _tool_points(steps: Iterable[Step]) -> list[Vec3]:
+    return [step.tool for step in steps if isinstance(step, ViaStep) and step.tool]
+
+
+def _is_touched(item: Object, tools: list[Vec3]) -> bool:
+    return any(math.dist(tool, item.center) < _TOUCH_DISTANCE for tool in tools)
 
 
 _fixed_solids = lru_cache(maxsize=2)(build_solids)  # a scanned room has thousands
@@ -130,6 +151,6 @@ def _fixture(step: object) -> Obstacle | GateStep | None:
 
 
 def _sweep(solid: Solid, velocity: Vec3, began: float) -> None:
-    solid.center[:] = add_scaled(vec(solid.center), began + _SWEEP_TIME / 2, velocity)
-    solid.half_size[:] += np.abs(turned(velocity, solid.cos_yaw, -solid.sin_yaw)) * _SWEEP_TIME / 2
+    solid.center[:] = add_scaled(vec(solid.center), began + SWEEP_TIME / 2, velocity)
+    solid.half_size[:] += np.abs(turned(velocity, solid.cos_yaw, -solid.sin_yaw)) * SWEEP_TIME / 2
     solid.form, solid.span = Form.BOX, math.hypot(*solid.half_size[:2])

@@ -38,6 +38,7 @@ class Solid(Record):
     sin_roll: float
     from_segment: int  # before which it is not there
     support_until: int  # before this segment an object stands on it, so the gripper may come close
+    touchable: bool  # the gripper is meant to strike, push or press it
 
 
 def build_solids(room: Room | None, things: Iterable[Thing]) -> Table[Solid]:
@@ -45,7 +46,9 @@ def build_solids(room: Room | None, things: Iterable[Thing]) -> Table[Solid]:
     room = room or _ALL_ABOVE_THE_FLOOR
     low = (room.min[0], room.min[1], max(room.min[2], 0.0))
     half_room = scale(0.5, sub(room.max, low))
-    rows = [(Form.ROOM, sub(room.max, half_room), half_room, 1.0, 0.0, math.inf, 1.0, 0.0, 0, 0)]
+    rows = [
+        (Form.ROOM, sub(room.max, half_room), half_room, 1.0, 0.0, math.inf, 1.0, 0.0, 0, 0, False)
+    ]
     for thing in things:
         yaw = math.radians(thing.yaw_deg)
         if isinstance(thing, GateStep):
@@ -58,7 +61,7 @@ def build_solids(room: Room | None, things: Iterable[Thing]) -> Table[Solid]:
             form, size, roll = Form[thing.shape.upper()], thing.size, 0.0
         span = math.inf if form == Form.GATE else math.hypot(*size[:2]) / 2
         turn = math.cos(yaw), math.sin(yaw), span, math.cos(roll), math.sin(roll)
-        rows.append((form, thing.center, scale(0.5, size), *turn, 0, 0))
+        rows.append((form, thing.center, scale(0.5, size), *turn, 0, 0, False))
     solids: Table[Solid] = np.array(rows, Solid.dtype)
     return solids
 

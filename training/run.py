@@ -32,6 +32,7 @@ from training.workshop import Brief
 
 FORMAT = 1
 
+_OCCUPIED = "the folder holds other files; choose a new or empty one for --out"
 _SHRINKING = 0.6  # of the candidates' spread, from one round of evolution to the next
 # Each stage and each of its rounds has scenes of its own.
 _STAGES = ("solves", "evolved", "executions", "aligned", "calibration", "study")
@@ -173,13 +174,17 @@ class Run:
 def _claim(folder: Path, recipe: bytes) -> None:
     path = folder / "run.json"
     if path.exists():
-        then, now = msgspec.json.decode(path.read_bytes()), msgspec.json.decode(recipe)
+        try:
+            then = msgspec.json.decode(path.read_bytes(), type=dict[str, Any])
+        except msgspec.DecodeError:
+            raise InputError(_OCCUPIED) from None
+        now = msgspec.json.decode(recipe)
         if changed := [key for key in now if then.get(key) != now[key]]:
             raise InputError(
                 f"this run was begun with another {' and '.join(changed)}; "
                 "resume it with the same options, or choose a new --out"
             )
     elif folder.exists() and any(not entry.name.startswith(".") for entry in folder.iterdir()):
-        raise InputError("the folder holds other files; choose a new or empty one for --out")
+        raise InputError(_OCCUPIED)
     else:
         store.write_whole(path, recipe)

@@ -22,6 +22,7 @@ from planner.mission import Mission, Object
 from planner.scenery import with_steps
 from planner.trajectory import Refused
 
+_LOGGED_OBSTACLES = 300  # a scanned room has more than a message to the log can hold
 _LANDING_TRIES = 3  # after which the tick's time limit brings the vehicle straight down
 _SEEN_LATELY = 1.0  # s before a job began; an object may be hidden by the vehicle after that
 
@@ -75,7 +76,8 @@ class Crew:
             "duration": trajectory.duration,
             "events": [event._asdict() for event in trajectory.events],
         }
-        record = {**self.plan, "trajectory": trajectory.to_json(), "mission": leg.mission}
+        mission = replace(leg.mission, obstacles=leg.mission.obstacles[:_LOGGED_OBSTACLES])
+        record = {**self.plan, "trajectory": trajectory.to_json(), "mission": mission}
         offered()
         await cockpit.pause(begins + 0.05 - cockpit.now, lambda: self._flies(leg))
         if self._flies(leg):

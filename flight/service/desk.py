@@ -37,7 +37,7 @@ _JOBS: dict[str, Callable[..., Awaitable[None]]] = {
     "run": run_mission,
     "timing": be_timed,
 }
-_LONGEST_REQUEST = 1 << 20  # bytes
+_LONGEST_REQUEST = 1 << 23  # bytes
 _SETTLING_TURNS = 8  # of the event loop, in which every task that can go on has done so
 
 
@@ -164,7 +164,7 @@ class Desk:
             self.cockpit.order(Say.LAND)
 
     async def _run_job(self, sortie: Sortie, arguments: dict[str, Any]) -> Message:
-        reason = None
+        reason, room = None, self.crew.mission
         try:
             await _JOBS[sortie.name](sortie, **arguments)
         except (Interrupted, Refused, InputError) as error:
@@ -176,6 +176,8 @@ class Desk:
             try:
                 if sortie.flew:
                     await sortie.land()
+                elif self.cockpit.phase != Phase.PREFLIGHT:  # refused: it is still in the old room
+                    self.crew.mission = room
             finally:
                 self.sortie = None
         if reason is None and self.cockpit.phase != Phase.PREFLIGHT:

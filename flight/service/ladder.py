@@ -95,7 +95,7 @@ def as_table(samples: list[Sample]) -> Array:
 
 
 async def _go_up(sortie: Sortie, mission: Mission) -> None:
-    sortie.enter(replace(mission, steps=()))
+    sortie.enter(with_steps(mission, ()))
     await sortie.crew.route("landing", await sortie.rehearse_way_to_start())
     await sortie.go_to_start()
 

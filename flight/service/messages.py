@@ -52,8 +52,11 @@ class Channel:
 
     def send(self, say: Say, *values: Any, wait: bool = False) -> bool:
         """Return whether there was room for it."""
+        packet = pickle.dumps((int(say), *values))
+        if len(packet) > _LARGEST:  # it would arrive cut short
+            return False
         try:
-            self.link.send(pickle.dumps((int(say), *values)), 0 if wait else socket.MSG_DONTWAIT)
+            self.link.send(packet, 0 if wait else socket.MSG_DONTWAIT)
         except OSError:
             return False
         return True

@@ -1,8 +1,10 @@
 """The job behind `flight run`: fly a mission, and try again if the grasp misses."""
 
+from msgspec.structs import replace
+
 from arm.grip import Grip
-from common.errors import InputError
 from flight.legs import Leg
+from flight.service.crew import Crew
 from flight.service.exchange import Sample
 from flight.service.sortie import SETTLING_TIME, Interrupted, Sortie
 from flight.supervisor import Event, Phase
@@ -17,6 +19,7 @@ async def run_mission(
 ) -> None:
     crew, cockpit = sortie.crew, sortie.cockpit
     sortie.results["attempts"] = 0
+    await crew.planner.call("check_mission", mission)
     await prepare(sortie, mission, speed_scale, method)
     for attempt in range(1, crew.config.retries + 2):
         await sortie.go_to_start()
@@ -50,11 +53,6 @@ async def run_mission(
 
 async def prepare(sortie: Sortie, mission: Mission, speed_scale: float, method: str | None) -> None:
     """Check the vehicle, and plan the whole flight once, so that a hopeless one never starts."""
-    for number, item in enumerate(mission.objects, start=1):
-        if any(item.velocity):
-            raise InputError(
-                f"object[{number}].velocity: only `sim fly` follows moving objects; remove it"
-            )
     sortie.enter(mission)
     at_start = await sortie.rehearse_way_to_start()
     await sortie.crew.route(
@@ -94,8 +92,19 @@ async def fly_manoeuvre(sortie: Sortie, leg: Leg) -> tuple[str, dict[int, Object
         return "snagged" if cockpit.cause == Event.SNAGGED else "aborted", begun
     finally:
         cockpit.listeners.remove(follow)
+        if cockpit.sample.serial == leg.reference.serial:
+            _remember_placed(crew, leg, cockpit.now - float(leg.reference.begins))
     in_hand = not (begun and last.held) or cockpit.sample.grip == Grip.HELD
     return "held" if in_hand else "missed", begun
+
+
+def _remember_placed(crew: Crew, leg: Leg, t: float) -> None:
+    """Later legs have to avoid what has been set down, even if motion capture does not track it."""
+    assert crew.mission
+    done = sum(event.t <= t for event in leg.trajectory.events)
+    standing = stages(leg.mission, crew.vehicle)[done].standing
+    objects = tuple(standing.get(item.name, item) for item in crew.mission.objects)
+    crew.mission = replace(crew.mission, objects=objects)
 
 
 def _is_closing(sample: Sample, leg: Leg, grasp_time: float) -> bool:
