@@ -56,7 +56,7 @@ class Strategy:
             if routed:  # soft limits would pull a hasty seed through the walls that it goes round
                 x = routed_seed(problem, window.routes, self._prior)
                 x[-problem.setup.segments :] += _UNHURRIED
-                yield Attempt(problem, x, tuning.WARM_START)
+                yield Attempt(problem, x, tuning.ROUTED_START)
             for prior in dict.fromkeys([self._prior, None]):
                 yield Attempt(
                     problem, routed_seed(problem, window.routes, prior), tuning.COLD_START
