@@ -1,6 +1,7 @@
 """Fixed-layout records: the cheapest named state that Python and kernels can share."""
 
 from collections.abc import Iterator
+from operator import itemgetter
 from typing import Any, ClassVar, Protocol, Self, TypeVar, get_args
 
 import numpy as np
@@ -27,12 +28,26 @@ class Record:
     """
 
     dtype: ClassVar[np.dtype[Any]]
+    scalar: ClassVar[type[Any]]
 
     def __init_subclass__(cls) -> None:
         fields = [(name, _field_type(hint)) for name, hint in cls.__annotations__.items()]
         if hidden := [name for name, _ in fields if hasattr(np.record, name)]:
             raise TypeError(f"NumPy's own attributes would hide {cls.__name__}'s {hidden}")
-        cls.dtype = np.dtype((np.record, np.dtype(fields, align=True)))
+        # NumPy's own attribute lookup takes microseconds, a fifth of the time to plan.
+        cls.scalar = type(
+            "scalar",
+            (np.record,),
+            {
+                "__module__": cls.__module__,
+                "__qualname__": f"{cls.__qualname__}.scalar",
+                "__getattribute__": np.void.__getattribute__,
+                "__getitem__": np.void.__getitem__,
+                "__setattr__": np.void.__setitem__,
+                **{name: property(itemgetter(name)) for name, _ in fields},
+            },
+        )
+        cls.dtype = np.dtype((cls.scalar, np.dtype(fields, align=True)))
 
     @classmethod
     def new(cls, **fields: Any) -> Self:

@@ -20,7 +20,7 @@ from planner.warm_start import WarmStart
 
 MAX_JUDGED = 4  # attempts, once any is safe
 _UNHURRIED = 0.3  # added to each log duration
-COST_ALLOWANCE = 1.1  # times the cost that the prior expects
+COST_ALLOWANCE = 1.15  # times the cost that the prior expects
 
 # Standard deviations of a seed's perturbation: body and arm in metres, then log durations.
 SEED_SPREAD = np.array(([0.05] * 3 + [0.008] * 3) * (SEGMENTS - 1) + [0.08] * SEGMENTS)
@@ -65,7 +65,7 @@ class Strategy:
             max_cost, judged = COST_ALLOWANCE * guess.cost, self.judges(problem)
             if self._critic and judged and self.method == "critic-cost":
                 learned = problem._replace(critics=self._critic.compiled)
-                yield Attempt(learned, guess.x.copy(), tuning.WARM_START, max_cost, judged)
+                yield Attempt(learned, guess.x.copy(), tuning.CRITIC_START, max_cost, judged)
                 max_cost = math.inf  # what the prior expects is not the hand-set cost
             elif self.method == "critic-cost":
                 max_cost = math.inf

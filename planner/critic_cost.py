@@ -20,7 +20,6 @@ CAUTION = 1.0  # standard deviations of the ensemble taken off each logit
 LEAST_VARIANCE = 0.01  # keeps the deviation differentiable where the members agree
 
 _INPUTS, _OUTPUTS = padded(FEATURES), padded(len(STAGES))
-_METRIC = 0.35  # the hand-set terms' share in the solver's guess at the energy's curvature
 _STRAY_WEIGHT = 2.0  # per half-range by which a feature leaves the range that was trained on
 
 
@@ -55,10 +54,7 @@ def critic_rows(
     no residual: they add nothing to the cost or its gradient, and only shape the step.
     """
     for index in range(first, count):
-        row = rows[index]
-        row.residual = 0.0
-        for order in range(len(row.slope)):
-            store(row.slope, (order,), _METRIC * load(row.slope, (order,)))
+        rows[index].residual = 0.0
     features, slopes = critic.features[0], critic.features[1]
     describe(grasp, durations, coefficients, features)
     nowhere, still = Instant(0, 0.0, 0, 0.0), Motion(ZERO, ZERO, ZERO, ZERO, ZERO, ZERO)

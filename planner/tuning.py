@@ -14,5 +14,7 @@ MARGINS = Margins.new(limit=0.03, arm_speed=0.06, clearance=0.03, support=0.008,
 CRITIC_WEIGHT = 100.0  # s per unit of energy, when the critic is the grasp's cost
 
 COLD_START = Schedule.new(stiffness=0.02, damping=0.02, tolerance=6e-4, max_iterations=120)
+# The energy is known only roughly, so following it far gains nothing.
+CRITIC_START = Schedule.new(stiffness=1.0, damping=5.0, tolerance=8e-3, max_iterations=120)
 ROUTED_START = Schedule.new(stiffness=0.25, damping=0.05, tolerance=6e-4, max_iterations=120)
 WARM_START = Schedule.new(stiffness=0.6, damping=2.0, tolerance=6e-4, max_iterations=120)
