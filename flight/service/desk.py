@@ -2,6 +2,7 @@
 
 import asyncio
 import fcntl
+import os
 import signal
 import socket
 import sys
@@ -69,7 +70,8 @@ def run_desk(crew: Crew, listener: socket.socket, loops_end: Channel) -> None:
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         signal.signal(number, signal.SIG_IGN)
     loops_end.link.close()
-    asyncio.run(Desk(crew).serve(listener))
+    asyncio.Runner().run(Desk(crew).serve(listener))
+    os._exit(0)  # a job that was cancelled instead would wait for a landing that nobody reports
 
 
 class Desk:
@@ -112,8 +114,6 @@ class Desk:
                 reply({"done": True, **await self._answer_at_once(do)})
         except (ValueError, ConnectionError) as error:  # an InputError is a ValueError
             reply({"error": str(error)})
-        except asyncio.CancelledError:
-            pass  # the service is stopping
         finally:
             writer.close()
 

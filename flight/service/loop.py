@@ -63,7 +63,7 @@ class ControlLoop:
             self._housekeep(now, stepped)
             if not stepped and stopwatch.add(clock.late, sent - woke, time.monotonic() - woke):
                 self.recorder.log.say(now, "the loop missed a deadline", "warning")
-            if self.stopping and self._may_stop():
+            if self.stopping and self._ticks % _BATCH == 0 and self._may_stop():
                 return
 
     def _cycle(self, now: float) -> None:

@@ -15,6 +15,7 @@ from common.cli import run
 from common.errors import InputError
 from common.vehicle import REFERENCE_VEHICLE
 from flight import cli
+from flight.client import ServiceError
 from flight.px4.status import Mode
 from flight.service.clocks import DeadlineClock
 from flight.service.config import load_config, load_hardware
@@ -48,7 +49,7 @@ def test_sigterm_in_the_air_lands_first(own_lab):
     assert lab.service.wait() == 0
     assert any("EXTEND_TIMEOUT_USEC" in message for message in lab.notified)
     assert not (lab.folder / "flight.sock").exists()
-    replies.close()
+    assert list(replies)[-1]["reason"] == "land requested"
 
 
 def test_a_service_restarted_in_the_air_never_takes_control(own_lab, vehicle):
@@ -56,7 +57,8 @@ def test_a_service_restarted_in_the_air_never_takes_control(own_lab, vehicle):
     replies = hover(lab)
     lab.service.kill()
     lab.service.wait()
-    replies.close()
+    with pytest.raises(ServiceError, match="take control"):  # so the other processes went too
+        list(replies)
     lab.run_for(0.05)  # too briefly for PX4 to notice, so it is still in Offboard
     heard, servos = lab.autopilot.commander.setpoint_heard, lab.bench.servos
     gripping = NOMINAL_CALIBRATION.ticks(GRIPPER, closed_angle(vehicle.gripper))
