@@ -78,7 +78,7 @@ def run_mission(
     worst = 0
     for flight in range(1, repeat + 1):
         question = f"put the object back, step clear, and press Enter for flight {flight}"
-        if flight > 1 and Client(socket).status()["armed"]:
+        if flight > 1 and Client(socket).status()["phase"] != "preflight":
             say("the vehicle is still armed, so no more flights")
             return FAILED
         if flight > 1 and not confirmed(question):
