@@ -110,6 +110,10 @@ class Formulator:
         is_last = steps.stop >= len(course.stages) - 1
         kept = (len(aims) + 1) // 2 if cut_short else len(aims)
         end, yaw = course.stages[steps.stop].lookout, aims[0].yaw if aims else start.yaw
+        if passed is not None and passed.held.any() and abs(yaw - start.yaw) > 1e-6:
+            raise InputError(
+                f"step[{first}].hold would last through a turn; end it with a via step first"
+            )
         tasks = [aim.task for aim in aims]
         last = vec(tasks[-1].seed[0]) if tasks else start.position
         segments = knot + _segments(last, end, tuning.SEGMENTS_PER_LEG + (not aims), routes[1])

@@ -143,6 +143,8 @@ def choose_bundle(
     if models is None and method == "heuristic":
         return None
     if models is None and method is None:
+        if not SHIPPED_BUNDLE.exists():
+            return None
         with blaming(SHIPPED_BUNDLE):
             trained_for = read_manifest(SHIPPED_BUNDLE).fingerprint
         try:
