@@ -153,6 +153,7 @@ def test_it_answers_a_recorded_session_as_px4_did(cold):
             px4.sense(flipped((m.x, m.y, m.z)), q, v, (0.0, 0.0, GRAVITY), w)
     for name, events in story(theirs).items():
         assert [value for value, _ in story(ours)[name]] == [value for value, _ in events]
-        tolerance = 0.05 if name == "COMMAND_ACK" else 1.5  # heartbeats are 1 s apart
+        # Heartbeats are 1 s apart, and the stand-in's landing does not steer the recorded vehicle.
+        tolerance = 0.05 if name == "COMMAND_ACK" else 2.0
         times = [t for _, t in events]
         assert [t for _, t in story(ours)[name]] == pytest.approx(times, abs=tolerance)
