@@ -33,6 +33,7 @@ from planner.steps import GraspStep, Step, ViaStep
 from planner.trajectory import Refused, StartState, Trajectory, joined
 
 _GRIP_SLIP = 0.012  # m that the floor can push a held object up between the fingers
+_RISE, _ASIDE = 0.25, 0.8  # m, away from a snag
 _CLIMB = 0.5  # m straight up from the floor, and down to it
 _FLARE = 0.05  # m above the floor at which a landing ends, and sinking begins
 _VERTICAL_SPEED = 0.6  # m/s at most
@@ -126,6 +127,18 @@ class Router:
             self._add_stops(leg, self._problem(Scene(then, stage.held or scene.carrying)), *span)
         return leg
 
+    def landing_aside(self, scene: Scene, start: StartState) -> Leg:
+        """Rise and move off before landing: what was let go may be caught right underneath."""
+        x, y, z = start.position
+        for bearing in np.linspace(0.0, math.tau, 4, endpoint=False).tolist():
+            aside = (x + _ASIDE * math.cos(bearing), y + _ASIDE * math.sin(bearing), z + _RISE)
+            with suppress(Refused, InputError):
+                rise = self._vertical(scene, start, z + _RISE - self._standing)
+                off = self._way(scene, start._replace(position=(x, y, z + _RISE)), aside)
+                down = self.landing(scene, start._replace(position=aside)).trajectory
+                return self._landing_leg(scene, [rise, off, down])
+        return self.landing(scene, start)
+
     def rate_step(self, scene: Scene, start: StartState, rates: Vec3) -> Leg:
         stay = self._vertical(scene, start, start.position[2] - self._standing)
         leg = self._leg(scene, stay, Purpose.TRANSIT)
@@ -151,6 +164,9 @@ class Router:
             above = StartState((x, y, self._standing + _CLIMB), yaw=start.yaw)
             parts.append(self._way(scene, start, above.position))
         parts.append(self._vertical(scene, above, _FLARE))
+        return self._landing_leg(scene, parts)
+
+    def _landing_leg(self, scene: Scene, parts: list[Trajectory]) -> Leg:
         whole = joined(parts)
         leg = self._leg(scene, whole, Purpose.LANDING)
         self._add_stops(leg, self._problem(scene), 0.0, whole.duration)

@@ -97,7 +97,8 @@ class Crew:
 
     async def start_landing(self) -> bool:
         try:
-            leg = await self.route("landing", self.cockpit.pose)
+            way = "landing_aside" if self.cockpit.cause == Event.SNAGGED else "landing"
+            leg = await self.route(way, self.cockpit.pose)
         except (Refused, InputError) as error:
             self.cockpit.order(Say.TEXT, f"cannot plan a landing: {error}", "error")
             return False
