@@ -54,7 +54,9 @@ class Planner:
             self.formulator.course(mission), 0, StartState(mission.start)
         )
         for attempt in list(self._strategy.attempts(window))[:1]:
-            self._strategy.judge(attempt, self.refiner.refine(*attempt[:3]).trajectory)
+            trajectory = self.refiner.refine(*attempt[:3]).trajectory
+            self._strategy.judge(attempt, trajectory)
+            trajectory.sample(0.0)
 
     def plan(
         self,

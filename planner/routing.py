@@ -7,7 +7,7 @@ import numpy as np
 
 from common.kernel import kernel
 from common.records import Array, Table
-from common.vectors import Vec3, add_scaled, sub, unit, vec
+from common.vectors import Vec3, add_scaled, scale, sub, unit, vec
 from planner.mission import Mission, Object, Obstacle
 from planner.motion import FREE_AXES
 from planner.polyline import along, length_of
@@ -25,6 +25,7 @@ _NEARBY = 1.5  # m from the seed's path, within which the solver looks at solids
 
 
 def route(solids: Table[Solid], begin: Vec3, end: Vec3, radius: float) -> Route:
+    begin, end = scale(1.0, begin), scale(1.0, end)  # a caller's ints would compile new kernels
     if is_clear(solids, begin, end, radius):
         return None
     from planner.corridor import smoothed

@@ -8,6 +8,7 @@ import socket
 import stat
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -128,7 +129,10 @@ def test_hold_lasts_until_land_and_only_one_job_runs(lab, capsys):
 
 def test_ctrl_c_leaves_a_hold_and_then_a_landing(lab):
     command = [sys.executable, "-m", "flight", "run", lab.mission("-2.0, 2.0, 1.0")]
-    with subprocess.Popen([*command, "--speed-scale", "0.3", "--socket", lab.socket]) as client:
+    command += ["--speed-scale", "0.3", "--socket", lab.socket]
+    # A test run in the background ignores SIGINT, and its children would inherit that.
+    heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    with subprocess.Popen(command, preexec_fn=heed) as client:
         lab.until(lambda: lab.body.p_WB[1] > 0.1)
         client.send_signal(signal.SIGINT)
     assert client.returncode == INTERRUPTED
