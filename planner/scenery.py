@@ -120,15 +120,21 @@ def touched_objects(mission: Mission) -> set[str]:
     return {item.name for item in mission.objects if _is_touched(item, tools)}
 
 
-def check_standing(mission: Mission) -> None:
-    """An object in mid-air most likely stands on a table that the file has left out."""
+def check_standing(mission: Mission, placed: Iterable[Object] = ()) -> list[int]:
+    """Return the solid under each object, then under each of `placed`: 0 is the floor, and
+    obstacles and objects follow.
+
+    An object in mid-air most likely stands on a table that the file has left out.
+    """
     solids = build_solids(None, [*mission.obstacles, *mission.objects])
-    for number, item in enumerate(mission.objects, start=1):
-        if first_support(solids, item.underside) < 0:
+    beneath = [first_support(solids, item.underside) for item in (*mission.objects, *placed)]
+    for number, support in enumerate(beneath[: len(mission.objects)], start=1):
+        if support < 0:
             raise InputError(
                 f"object[{number}].center leaves it standing on nothing; "
                 "put it half its height above an obstacle's top or the floor"
             )
+    return beneath
 
 
 def _tool_points(steps: Iterable[Step]) -> list[Vec3]:

@@ -9,9 +9,9 @@ from common.vehicle import Vehicle
 from planner.mission import Mission, Room
 from planner.trajectory import Trajectory
 from sim.draws import draw
-from sim.geometry import rods, scene_links, vehicle_links
+from sim.geometry import lay_out
 from sim.mjcf import build_mjcf
-from sim.mujoco_world import MujocoWorld
+from sim.world import World
 
 CLOSE_ELEVATION = 0.2  # rad; low enough to see under the frame
 
@@ -35,15 +35,13 @@ class Mirror:
     """
 
     def __init__(self, mission: Mission, vehicle: Vehicle) -> None:
-        draws = draw(mission)
-        links = vehicle_links(vehicle, draws) + scene_links(mission, draws)
-        spec = mujoco.MjSpec.from_string(build_mjcf(links, rods(vehicle), 1.0, [], []))
+        spec = mujoco.MjSpec.from_string(build_mjcf(lay_out(mission, vehicle, draw(mission))))
         _furnish(spec, mission.room)
         self.model = spec.compile()
         self.data = mujoco.MjData(self.model)
 
-    def reflect(self, world: MujocoWorld) -> None:
-        self.data.qpos, self.data.time = world.data.qpos, world.data.time
+    def reflect(self, world: World) -> None:
+        self.data.qpos = world.configuration()
         mujoco.mj_fwdPosition(self.model, self.data)
 
 

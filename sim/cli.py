@@ -11,15 +11,22 @@ from msgspec.structs import replace
 
 from common.cli import FAILED, Count, JsonOption, Seed, VehicleOption, new_app, print_json, run, say
 from common.errors import InputError, blaming
+from common.outputs import check_output
+from common.vehicle import load_vehicle
+from flight.tick import tick_parameters
 from planner.mission import Mission, load_mission, mission_toml
 from planner.options import DEFAULTS, PlannerOptions
 from planner.planning import Planner
+from sim.backend import MUJOCO, Backend
+from sim.draws import draw
 from sim.evaluation import Evaluation, Stack, evaluate
+from sim.geometry import lay_out
 from sim.parallel import spread
 from sim.showing import Showing
 from sim.simulator import Simulator
 from sim.suites import Suite, scene
 from sim.supports import supports
+from sim.world import hovering
 
 EXAMPLE_MISSION = Path(str(files("sim") / "grasp.toml"))
 
@@ -35,6 +42,7 @@ def fly(
     video: Path | None = None,
     viewer: bool = False,
     options: PlannerOptions = DEFAULTS,
+    backend: Backend = MUJOCO,
     json: JsonOption = False,
 ) -> int:
     """Plan a mission and fly it closed-loop. Exits with 1 unless it is completed.
@@ -52,6 +60,7 @@ def fly(
     viewer
         Shows the flight in a window, in real time.
     """
+    backend.check()
     showing = Showing(report, video, viewer)
     loaded, planner = _seeded(load_mission(mission), seed), options.planner()
     with blaming(mission):
@@ -59,7 +68,7 @@ def fly(
         options.mention_fallback(planner)
         say(f"{mission.name}: {trajectory}")
         conductor = showing.conductor(loaded, planner.vehicle, trajectory)
-        flight = Simulator(planner.vehicle).fly(
+        flight = Simulator(planner.vehicle, backend).fly(
             loaded, trajectory, conductor=conductor, planner=planner
         )
     if json:
@@ -79,6 +88,7 @@ def evaluate_command(
     save_failures: Path | None = None,
     workers: Count | None = None,
     options: PlannerOptions = DEFAULTS,
+    backend: Backend = MUJOCO,
     json: JsonOption = False,
 ) -> None:
     """Fly a benchmark suite or your own missions, and report rates and causes of failure.
@@ -97,10 +107,11 @@ def evaluate_command(
     save_failures
         A folder for each failed scene, as a mission that `sim fly` repeats exactly.
     workers
-        Processes; by default one a core.
+        Processes; by default one a core, or one in all for a GPU or Isaac Sim.
     """
     if missions and suite:
         raise InputError("both missions and --suite were given; choose one")
+    backend.check()
     planner = options.planner()
     if missions:
         flights = _repeats(missions, planner, scenes or 1, seed)
@@ -109,14 +120,44 @@ def evaluate_command(
     if save_failures:
         save_failures.mkdir(parents=True, exist_ok=True)
     options.mention_fallback(planner)
-    stack = Stack(planner.vehicle, planner.method, planner.bundle)
-    evaluation = evaluate(flights, stack, partial(spread, workers=workers))
+    stack = Stack(planner.vehicle, planner.method, planner.bundle, backend)
+    evaluation = evaluate(flights, stack, partial(spread, workers=workers or backend.workers))
     if save_failures:
         _save_failures(flights, evaluation, save_failures)
     if json:
         print_json(evaluation.to_json())
     else:
         print(evaluation)
+
+
+@app.command
+def export(
+    mission: Path = EXAMPLE_MISSION,
+    *,
+    usd: Path,
+    seed: Seed | None = None,
+    vehicle: VehicleOption = None,
+) -> None:
+    """Write the vehicle, at the mission's start, and its scene for Isaac Sim to open.
+
+    Parameters
+    ----------
+    mission
+        A mission file; by default the example grasp.
+    usd
+        The .usda or .usd file to write.
+    seed
+        Draws other masses and friction than the mission's own.
+    """
+    from sim.usd import Environment, build_usd
+
+    check_output("--usd", usd, ".usd" if usd.suffix.lower() == ".usd" else ".usda")
+    loaded, described = _seeded(load_mission(mission), seed), load_vehicle(vehicle)
+    with blaming(mission):
+        layout = lay_out(loaded, described, draw(loaded))
+    plant = hovering(tick_parameters(described), loaded.start)
+    usd.write_text(build_usd([Environment(layout, plant)]), encoding="utf-8")
+    say(f"Wrote {usd}")
 
 
 @app.command

@@ -16,19 +16,19 @@ from common.vehicle import Vehicle
 from planner.bundle import Bundle, Method
 from planner.mission import Mission
 from planner.planning import Planner
+from sim.backend import MUJOCO, Backend
 from sim.outcome import Failure, Outcome
 from sim.parallel import Spread, spread
 from sim.simulator import Simulator
 
-_BATCH = 16  # scenes a job
-
 
 class Stack(NamedTuple):
-    """What is being evaluated, as the arguments of a Planner."""
+    """What is being evaluated, as the arguments of a Planner, and where it flies."""
 
     vehicle: Vehicle
     method: Method | None = None
     bundle: Bundle | None = None
+    backend: Backend = MUJOCO
 
 
 class Trial(NamedTuple):
@@ -101,7 +101,7 @@ def evaluate(missions: Sequence[Mission], stack: Stack, spread: Spread = spread)
     # One flight here compiles the kernels once, rather than once in every worker.
     run_trials(stack, missions[:1])
     began = time.perf_counter()
-    batches = [missions[first : first + _BATCH] for first in range(0, len(missions), _BATCH)]
+    batches = stack.backend.batches(missions)
     results = (spread if len(batches) > 2 else map)(partial(run_trials, stack), batches)
     trials = (trial for batch in results for trial in batch)
     return Evaluation(list(progress(trials, len(missions), "Flying")), time.perf_counter() - began)
@@ -110,16 +110,17 @@ def evaluate(missions: Sequence[Mission], stack: Stack, spread: Spread = spread)
 def run_trials(stack: Stack, missions: Sequence[Mission]) -> list[Trial]:
     planner, simulator = _built(stack)
     plans = [planner.plan(mission, budget_ms=None) for mission in missions]
+    flights = simulator.fly_many(zip(missions, plans, strict=True), planner=planner)
     return [
         Trial(
-            simulator.fly(mission, plan, record=False, planner=planner).outcome,
+            flight.outcome,
             plan.duration,
             plan.cost,
             plan.planning_ms,
             plan.optimizer_calls,
             plan.iterations,
         )
-        for mission, plan in zip(missions, plans, strict=True)
+        for flight, plan in zip(flights, plans, strict=True)
     ]
 
 
@@ -133,4 +134,5 @@ def wilson_interval(successes: int, trials: int) -> tuple[float, float]:
 
 @lru_cache(maxsize=2)
 def _built(stack: Stack) -> tuple[Planner, Simulator]:
-    return Planner(*stack), Simulator(stack.vehicle)
+    vehicle, method, bundle, backend = stack
+    return Planner(vehicle, method, bundle), Simulator(vehicle, backend)

@@ -1,6 +1,9 @@
 """Flies only the second around a grasp, to label it for training. Evaluation never does this."""
 
 import math
+from collections.abc import Sequence
+from functools import partial
+from itertools import islice
 
 import numpy as np
 
@@ -27,6 +30,7 @@ from sim.outcome import Outcome
 from sim.plant import Plant
 from sim.session import Session
 from sim.simulator import Simulator
+from sim.world import Job, Script, World
 
 _LEAD_IN = 0.4  # s before the grasp
 _FIRST_LOOK, _LOOK_EVERY = 0.25, 0.1  # s after it
@@ -40,22 +44,37 @@ def fly_excerpts(
     simulator: Simulator, mission: Mission, trajectories: list[Trajectory], draws: Draws
 ) -> list[Outcome]:
     """Fly each trajectory in one scene under the same draws, until its outcome is settled."""
-    outcomes, world = [], None
-    for trajectory in trajectories:
-        skipped = max(trajectory.events[0].t - _LEAD_IN, 0.0)
-        length = trajectory.duration + CLOSING_HOVER - skipped
-        session = simulator.prepare(mission, trajectory, draws, -skipped, world=world)
-        _join_in_flight(session, simulator, draws)
-        _run_until_settled(session, trajectory.events[0].t - skipped, length)
-        outcomes.append(session.outcome(mission, check_goal=False))
-        world = session.world
-    return outcomes
+    return fly_many_excerpts(simulator, [(mission, trajectories, draws)])[0]
 
 
-def _run_until_settled(session: Session, grasp_time: float, length: float) -> None:
+def fly_many_excerpts(
+    simulator: Simulator, scenes: Sequence[tuple[Mission, list[Trajectory], Draws]]
+) -> list[list[Outcome]]:
+    """As `fly_excerpts` for each scene, with as many in the air at once as the back end takes."""
+    jobs = [
+        Job(mission, draws, partial(_excerpt, simulator, mission, trajectory, draws))
+        for mission, trajectories, draws in scenes
+        for trajectory in trajectories
+    ]
+    outcomes = iter(simulator.backend.run(simulator.vehicle, jobs))
+    return [list(islice(outcomes, len(trajectories))) for _, trajectories, _ in scenes]
+
+
+def _excerpt(
+    simulator: Simulator, mission: Mission, trajectory: Trajectory, draws: Draws, world: World
+) -> Script[Outcome]:
+    skipped = max(trajectory.events[0].t - _LEAD_IN, 0.0)
+    length = trajectory.duration + CLOSING_HOVER - skipped
+    session = simulator.prepare(mission, trajectory, draws, -skipped, world=world)
+    _join_in_flight(session, simulator, draws)
+    yield from _run_until_settled(session, trajectory.events[0].t - skipped, length)
+    return session.outcome(mission, check_goal=False)
+
+
+def _run_until_settled(session: Session, grasp_time: float, length: float) -> Script[None]:
     plant, watch, before = session.episode.plant, session.watches.gripper[0], None
     for t in np.arange(grasp_time + _FIRST_LOOK, length + _LOOK_EVERY, _LOOK_EVERY):
-        session.run(round(t / TICK_PERIOD))
+        yield from session.legs(round(t / TICK_PERIOD))
         grip, fingers = _object_in_gripper(plant), plant.fingers_on_object
         secure = watch.done and fingers == 3 and before and math.dist(grip, before) < _AT_REST
         lost = fingers == 0 and (norm(grip) > 0.2 or t > grasp_time + _GIVE_UP)

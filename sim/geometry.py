@@ -14,9 +14,25 @@ from sim.draws import Draws
 from sim.supports import supports
 from sim.tasks.gate import wall_boxes
 from sim.tasks.throw import bin_boxes
+from sim.watching import handled_objects
 
 Material = Literal["frame", "rotor", "arm", "finger", "object", "obstacle", "wall"]
 
+COLOURS = {
+    "frame": (0.25, 0.29, 0.35, 1.0),
+    "rotor": (0.55, 0.75, 0.95, 1.0),
+    "arm": (0.72, 0.74, 0.78, 1.0),
+    "finger": (0.98, 0.62, 0.1, 1.0),
+    "object": (0.85, 0.16, 0.2, 1.0),
+    "obstacle": (0.7, 0.58, 0.43, 1.0),
+    "wall": (0.6, 0.66, 0.74, 0.25),
+}
+ROD_COLOUR, ROD_RADIUS = (0.15, 0.15, 0.17, 1.0), 0.004  # as drawn; rods touch nothing
+FLOOR_COLOUR = (0.86, 0.88, 0.9, 1.0)
+FRICTION = 1.0  # of every pair without a finger
+SPINNING_FRICTION, ROLLING_FRICTION = 0.005, 0.0005  # m; on the floor and on obstacles alone
+
+_STOP_MARGIN = 0.02  # rad
 _CART_MASS = 1e4  # kg; nothing slows it
 _PLATFORM_HALF_HEIGHT = 0.004
 
@@ -36,6 +52,11 @@ class Hinge(NamedTuple):
     low: float
     high: float
     servo: Servo
+
+    @property
+    def stops(self) -> tuple[float, float]:
+        """They lie just outside the travel, so that resting at its end needs no constraint."""
+        return self.low - _STOP_MARGIN, self.high + _STOP_MARGIN
 
 
 class Link(NamedTuple):
@@ -60,7 +81,36 @@ class Rod(NamedTuple):
     length: float
 
 
-def vehicle_links(vehicle: Vehicle, draws: Draws) -> list[Link]:
+class Layout(NamedTuple):
+    """All that an engine needs to build one episode's world."""
+
+    vehicle: list[Link]
+    scenery: list[Link]
+    rods: list[Rod]
+    finger_friction: float
+    handled: list[str]  # the links that the vehicle may touch, in the order of `Plant.objects`
+    supports: list[str]  # those that its fingers may brush
+
+    @property
+    def links(self) -> list[Link]:
+        return self.vehicle + self.scenery
+
+
+def lay_out(mission: Mission, vehicle: Vehicle, draws: Draws) -> Layout:
+    indices, beneath = handled_objects(mission), supports(mission)
+    handled = [f"object{index}" for index in indices]
+    brushed = [*(beneath[index] for index in indices), *beneath[len(mission.objects) :]]
+    return Layout(
+        _vehicle_links(vehicle, draws),
+        _scene_links(mission, draws, beneath),
+        _rods(vehicle),
+        draws.finger_friction,
+        handled,
+        [link for link in dict.fromkeys(brushed) if link not in handled],
+    )
+
+
+def _vehicle_links(vehicle: Vehicle, draws: Draws) -> list[Link]:
     """Return the frame, three upper arms, the platform and three fingers, parents first."""
     arm, gripper = vehicle.arm, vehicle.gripper
     links = [_frame(vehicle, draws)]
@@ -105,7 +155,7 @@ def vehicle_links(vehicle: Vehicle, draws: Draws) -> list[Link]:
     return links
 
 
-def rods(vehicle: Vehicle) -> list[Rod]:
+def _rods(vehicle: Vehicle) -> list[Rod]:
     arm = vehicle.arm
     return [
         Rod(
@@ -118,7 +168,7 @@ def rods(vehicle: Vehicle) -> list[Rod]:
     ]
 
 
-def scene_links(mission: Mission, draws: Draws) -> list[Link]:
+def _scene_links(mission: Mission, draws: Draws, beneath: list[str]) -> list[Link]:
     """Return obstacles, objects, then bins and walls. Names are numbered, never a user's."""
     links = [
         Link(f"obstacle{i}", None, solid.center, _yawed(solid), "fixed", _shapes(solid, "obstacle"))
@@ -130,8 +180,8 @@ def scene_links(mission: Mission, draws: Draws) -> list[Link]:
             f"object{i}", None, center, _yawed(item), "free", shapes, draws.object_masses[i]
         )
         links.append(link._replace(velocity=item.velocity))
-        if any(item.velocity) and (under := supports(mission)[i]).startswith("obstacle"):
-            cart = int(under.removeprefix("obstacle"))
+        if any(item.velocity) and beneath[i].startswith("obstacle"):
+            cart = int(beneath[i].removeprefix("obstacle"))
             links[cart] = links[cart]._replace(
                 joint="glides", mass=_CART_MASS, velocity=item.velocity
             )

@@ -2,19 +2,21 @@
 
 from collections.abc import Iterable
 
-from sim.geometry import Hinge, Link, Rod, Shape
+from sim.geometry import (
+    COLOURS,
+    FLOOR_COLOUR,
+    FRICTION,
+    ROD_COLOUR,
+    ROD_RADIUS,
+    ROLLING_FRICTION,
+    SPINNING_FRICTION,
+    Hinge,
+    Layout,
+    Link,
+    Shape,
+)
 from sim.plant import STEP
 
-COLOURS = {
-    "frame": (0.25, 0.29, 0.35, 1.0),
-    "rotor": (0.55, 0.75, 0.95, 1.0),
-    "arm": (0.72, 0.74, 0.78, 1.0),
-    "finger": (0.98, 0.62, 0.1, 1.0),
-    "object": (0.85, 0.16, 0.2, 1.0),
-    "obstacle": (0.7, 0.58, 0.43, 1.0),
-    "wall": (0.6, 0.66, 0.74, 0.25),
-}
-ROD_COLOUR, ROD_RADIUS = (0.15, 0.15, 0.17, 1.0), 0.004  # as drawn; rods touch nothing
 # `sensordata` counts all the vehicle's contacts; then for each handled object the vehicle's and
 # each finger's; then for each support and finger the contacts, followed by their net force.
 SENSORS_PER_OBJECT = SENSORS_PER_BRUSH = 4
@@ -22,17 +24,12 @@ SENSORS_PER_OBJECT = SENSORS_PER_BRUSH = 4
 _STIFF = f'solref="{2.4 * STEP} 1" solimp="0.95 0.99 0.001"'  # softer, and objects creep out
 # The vehicle does not collide with itself. The pair's friction is that of the higher priority.
 _VEHICLE = 'contype="1" conaffinity="0"'
-_SCENERY = 'contype="0" conaffinity="3" condim="6" friction="1 0.005 0.0005" priority="1"'
+_FRICTIONS = f"{FRICTION} {SPINNING_FRICTION} {ROLLING_FRICTION}"
+_SCENERY = f'contype="0" conaffinity="3" condim="6" friction="{_FRICTIONS}" priority="1"'
 
 
-def build_mjcf(
-    links: list[Link],
-    rods: list[Rod],
-    finger_friction: float,
-    handled: list[str],
-    supports: list[str],
-) -> str:
-    """`handled` names the links that the vehicle may touch, `supports` those it may brush."""
+def build_mjcf(layout: Layout) -> str:
+    links, rods, finger_friction = layout.links, layout.rods, layout.finger_friction
     hinges = [(link.name, link.joint.servo) for link in links if isinstance(link.joint, Hinge)]
     actuators = "".join(
         f'<position joint="{name}" kp="{servo.stiffness}" '
@@ -67,7 +64,7 @@ def build_mjcf(
 <option timestep="{STEP}" cone="elliptic" impratio="10" tolerance="1e-6"/>
 <visual><headlight ambient="0.45 0.45 0.45"/><global offwidth="1280" offheight="720"/></visual>
 <default>
-  <geom {_STIFF}/><site size="0.005"/>
+  <geom {_STIFF} friction="{FRICTION}"/><site size="0.005"/>
   <default class="frame"><geom {_VEHICLE}/></default>
   <default class="arm"><geom {_VEHICLE}/></default>
   <default class="rotor"><geom contype="0" conaffinity="0"/></default>
@@ -78,13 +75,13 @@ def build_mjcf(
 </default>
 <worldbody>
   <light directional="true" pos="0 0 8" dir="0.2 0.3 -1" diffuse="0.5 0.5 0.5"/>
-  <geom class="obstacle" type="plane" size="0 0 1" rgba="0.86 0.88 0.9 1"/>
+  <geom class="obstacle" type="plane" size="0 0 1" rgba="{_numbers(FLOOR_COLOUR)}"/>
   {bodies(None)}
 </worldbody>
 <tendon>{tendons}</tendon>
 <equality>{closures}</equality>
 <actuator>{actuators}</actuator>
-<sensor>{_sensors(handled, supports)}</sensor>
+<sensor>{_sensors(layout.handled, layout.supports)}</sensor>
 </mujoco>"""
 
 
@@ -104,10 +101,9 @@ def _sensors(handled: list[str], supports: list[str]) -> str:
 
 def _joint(link: Link) -> str:
     if isinstance(link.joint, Hinge):
-        sign, low, high, servo = link.joint
-        # The stops lie just outside the travel, so that resting at its end needs no constraint.
+        sign, servo, (low, high) = link.joint.sign, link.joint.servo, link.joint.stops
         return (
-            f'<joint name="{link.name}" axis="0 {sign} 0" range="{low - 0.02} {high + 0.02}" '
+            f'<joint name="{link.name}" axis="0 {sign} 0" range="{low} {high}" '
             f'damping="{servo.damping}" armature="{servo.inertia}"/>'
         )
     x, y, z = (f'<joint type="slide" axis="{axis}"/>' for axis in ("1 0 0", "0 1 0", "0 0 1"))

@@ -1,6 +1,8 @@
 """The MuJoCo back end: steps the physics and exchanges state, forces and contacts."""
 
 import ctypes
+from collections.abc import Iterable
+from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,11 +19,11 @@ from common.vehicle import Vehicle
 from planner.mission import Mission
 from sim.draws import Draws
 from sim.episode import Episode, Frame, advance
-from sim.geometry import rods, scene_links, vehicle_links
+from sim.geometry import lay_out
 from sim.mjcf import SENSORS_PER_BRUSH, SENSORS_PER_OBJECT, build_mjcf
 from sim.plant import Drive, Plant
-from sim.supports import supports
-from sim.watching import Watches, handled_objects
+from sim.watching import Watches
+from sim.world import Job, Leg, Result, finish
 
 # Where the joints of `vehicle_links` begin in qpos, and the platform's in qvel.
 _ATTITUDE, _JOINTS, _PLATFORM, _FINGERS = 3, 7, 10, 13
@@ -49,15 +51,11 @@ class MujocoWorld:
     """A model is compiled for each episode: changing masses on a compiled one makes it unstable."""
 
     def __init__(self, mission: Mission, vehicle: Vehicle, draws: Draws) -> None:
-        links, closures = vehicle_links(vehicle, draws) + scene_links(mission, draws), rods(vehicle)
-        indices, beneath = handled_objects(mission), supports(mission)
-        self.handled = [f"object{index}" for index in indices]
-        brushed = [*(beneath[index] for index in indices), *beneath[len(mission.objects) :]]
-        self.supports = [link for link in dict.fromkeys(brushed) if link not in self.handled]
-        self._moving = [link for link in links if any(link.velocity)]
-        xml = build_mjcf(links, closures, draws.finger_friction, self.handled, self.supports)
-        self.model = model = mujoco.MjModel.from_xml_string(xml)
-        model.tendon_length0[:] = [rod.length for rod in closures]
+        layout = lay_out(mission, vehicle, draws)
+        self.handled, self.supports = layout.handled, layout.supports
+        self._moving = [link for link in layout.scenery if any(link.velocity)]
+        self.model = model = mujoco.MjModel.from_xml_string(build_mjcf(layout))
+        model.tendon_length0[:] = [rod.length for rod in layout.rods]
         self.data = data = mujoco.MjData(model)
         self._objects = [data.joint(model.body(link).jntadr[0]) for link in self.handled]
         address = np.array([model.jnt_qposadr[joint.id] for joint in self._objects], int)
@@ -65,7 +63,6 @@ class MujocoWorld:
         self.engine = Engine(model._address, data._address, *arrays, address)
 
     def place(self, plant: Plant, early: float = 0.0) -> None:
-        """Start afresh, `early` seconds before the trajectory, with the vehicle as in `plant`."""
         mujoco.mj_resetData(self.model, self.data)
         self.data.qpos[: _FINGERS + 3] = (
             *plant.p_WB,
@@ -85,26 +82,30 @@ class MujocoWorld:
             self.data.qpos[at : at + 2] -= early * self.data.qvel[dof : dof + 2]
 
     def object_motion(self, row: int) -> tuple[Vec3, Vec3]:
-        """Return a handled object's position and velocity."""
         return vec(self._objects[row].qpos.tolist()), vec(self._objects[row].qvel.tolist())
 
     def move_object(self, row: int, shift: Vec3) -> None:
         self._objects[row].qpos[:3] += shift
 
-    def run(
-        self,
-        episode: Episode,
-        watches: Watches,
-        noise: Array,
-        frames: Table[Frame],
-        until_step: int,
-    ) -> None:
-        _run(self.engine, episode, watches, noise, frames, until_step)
+    def configuration(self) -> Array:
+        return self.data.qpos
+
+    def run(self, leg: Leg) -> None:
+        _run(self.engine, *leg)
 
     @property
     def diverged(self) -> bool:
         """MuJoCo resets such an episode and carries on, so what followed means nothing."""
         return bool(self.data.warning.number.any())
+
+
+def run_jobs(vehicle: Vehicle, jobs: Iterable[Job[Result]]) -> list[Result]:
+    """Run them in turn. Neighbours with the same mission and draws share a compiled model."""
+    results = []
+    for scene, alike in groupby(jobs, lambda job: (job.mission, job.draws)):
+        world = MujocoWorld(scene[0], vehicle, scene[1])
+        results += [finish(job.script(world), world) for job in alike]
+    return results
 
 
 @kernel

@@ -3,9 +3,7 @@
 from pathlib import Path
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
-from common.records import Array
 from common.vectors import UP, ZERO
 from flight.report.flown import (
     flown_samples,
@@ -19,12 +17,10 @@ from flight.report.plots import BLUE, GREY, ORANGE, Timeline
 from flight.report.scene import Body, Scene, Solid, Trail, View
 from planner.trajectory import Samples
 from sim.camera import CLOSE_ELEVATION, side_bearing
-from sim.geometry import Hinge, Link, rods, scene_links, vehicle_links
-from sim.mjcf import COLOURS, ROD_COLOUR, ROD_RADIUS
+from sim.geometry import COLOURS, ROD_COLOUR, ROD_RADIUS, Link, lay_out
+from sim.posing import in_world, pose_links
 from sim.simulator import Flight
 from sim.watching import handled_objects
-
-Pose = tuple[Array, Rotation]
 
 
 def write_report(flight: Flight, title: str, path: Path) -> None:
@@ -62,23 +58,12 @@ def bodies(flight: Flight) -> dict[str, Body]:
             plant["objects"][:, row, :3],
             rotation(plant["objects"][:, row, 3:]),
         )
-    angles = iter(np.hstack([plant["joints"], plant["fingers"]]).T)  # in the links' order
-    poses: dict[str, Pose] = {}
-    solids = {}
-    for link in vehicle_links(flight.vehicle, flight.draws) + scene_links(mission, flight.draws):
-        position, turn = np.array(link.position), rotation(link.orientation)
-        if isinstance(link.joint, Hinge):
-            turn = turn * Rotation.from_rotvec(np.outer(next(angles), (0, link.joint.sign, 0)))
-        elif link.joint == "slides":
-            position = position + plant["e"]
-        elif link.joint == "glides":
-            position = position + np.outer(flight.frames["t"], link.velocity)
-        if link.parent:
-            position, turn = _in_world(poses[link.parent], position), poses[link.parent][1] * turn
-        poses[link.name], solids[link.name] = free.get(link.name, (position, turn)), _solids(link)
-    for number, rod in enumerate(rods(flight.vehicle)):
-        elbow = _in_world(poses[rod.upper_arm], np.array(rod.elbow))
-        along = _in_world(poses["platform"], np.array(rod.wrist)) - elbow
+    layout = lay_out(mission, flight.vehicle, flight.draws)
+    poses = pose_links(layout.links, plant, flight.frames["t"], free)
+    solids = {link.name: _solids(link) for link in layout.links}
+    for number, rod in enumerate(layout.rods):
+        elbow = in_world(poses[rod.upper_arm], np.array(rod.elbow))
+        along = in_world(poses["platform"], np.array(rod.wrist)) - elbow
         # Half a turn about the bisector takes -z to the rod, which never points straight up.
         bisector = along / np.linalg.norm(along, axis=1, keepdims=True) - UP
         poses[f"rod{number}"] = elbow, rotation(np.insert(bisector, 0, 0.0, axis=1))
@@ -88,10 +73,6 @@ def bodies(flight: Flight) -> dict[str, Body]:
         name: Body(solids[name], position, turn.as_quat(scalar_first=True))
         for name, (position, turn) in poses.items()
     }
-
-
-def _in_world(pose: Pose, point: Array) -> Array:
-    return pose[0] + pose[1].apply(point)
 
 
 def _solids(link: Link) -> list[Solid]:

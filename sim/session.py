@@ -12,10 +12,10 @@ from planner.mission import Mission
 from planner.trajectory import Trajectory
 from sim.draws import Draws
 from sim.episode import CLOSING_HOVER, Episode, Frame
-from sim.mujoco_world import MujocoWorld
 from sim.outcome import Failure, Outcome, judge
 from sim.plant import STEPS_PER_TICK
 from sim.watching import SETTLING_TIME, Watches
+from sim.world import Leg, Script, World, finish
 
 
 class Hook(Protocol):
@@ -28,7 +28,7 @@ class Hook(Protocol):
 class Session:
     episode: Episode
     watches: Watches
-    world: MujocoWorld
+    world: World
     draws: Draws
     record: bool
     hook: Hook | None = None
@@ -50,15 +50,17 @@ class Session:
             self.frames = frames
 
     def run(self, until_tick: int | None = None) -> None:
+        finish(self.legs(until_tick), self.world)
+
+    def legs(self, until_tick: int | None = None) -> Script[None]:
+        """As `run`, for a script whose world may be stepped together with others."""
         tick = self.episode.step // STEPS_PER_TICK
         while tick < (end := min(len(self.noise), math.inf if until_tick is None else until_tick)):
             if self.hook:
                 end = min(end, tick + self.hook.period - tick % self.hook.period)
             tick = int(end)
-            self.world.run(
-                self.episode, self.watches, self.noise, self.frames, tick * STEPS_PER_TICK
-            )
-            if self.hook and tick % self.hook.period == 0:
+            yield Leg(self.episode, self.watches, self.noise, self.frames, tick * STEPS_PER_TICK)
+            if self.hook and tick % self.hook.period == 0 and not self.world.diverged:
                 self.hook(self)
 
     def outcome(self, mission: Mission, check_goal: bool = True) -> Outcome:

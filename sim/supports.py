@@ -4,23 +4,21 @@ from msgspec.structs import replace
 
 from planner.mission import Mission
 from planner.scenery import check_standing
-from planner.solids import build_solids, first_support
 from planner.steps import GraspStep, PlaceStep
+
+FLOOR = "world"  # as MuJoCo names the body that bears it
 
 
 def supports(mission: Mission) -> list[str]:
     """Return the link under each object, and then under each place step's."""
-    check_standing(mission)
-    solids = build_solids(None, [*mission.obstacles, *mission.objects])
-    standing = list(mission.objects)
+    placed = []
     for step in mission.steps:
         if isinstance(step, GraspStep):
             held = mission.objects[mission.object_index(step.object)]
         elif isinstance(step, PlaceStep):
-            standing.append(replace(held, center=step.at))
+            placed.append(replace(held, center=step.at))
     beneath, obstacles = [], len(mission.obstacles)
-    for item in standing:
-        found = first_support(solids, item.underside) - 1
-        link = f"obstacle{found}" if found < obstacles else f"object{found - obstacles}"
-        beneath.append("world" if found < 0 else link)
+    for solid in check_standing(mission, placed):
+        link = f"obstacle{solid - 1}" if solid <= obstacles else f"object{solid - 1 - obstacles}"
+        beneath.append(link if solid > 0 else FLOOR)
     return beneath

@@ -50,7 +50,7 @@ def write_video(flight: Flight, path: Path) -> None:
     gl = open_gl()
     try:
         gl.make_current()
-        simulator = Simulator(flight.vehicle)
+        simulator = Simulator(flight.vehicle, flight.backend)
         simulator.fly(flight.mission, flight.trajectory, flight.draws, conductor=film)
     finally:
         gl.free()
