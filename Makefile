@@ -1,9 +1,11 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: setup demo test lint benchmark
+.PHONY: setup physx demo test lint benchmark
 
 setup: .venv/installed
+
+physx: .venv/installed-physx
 
 demo: setup
 	$(BIN)/sim fly examples/grasp.toml --report report.html
@@ -29,4 +31,10 @@ $(BIN)/python:
 
 .venv/installed-dev: .venv/installed
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	touch $@
+
+# ovphysx's pin takes packaging back to a version that pytest and Ray refuse. It runs with theirs.
+.venv/installed-physx: .venv/installed
+	$(BIN)/pip install --quiet --no-warn-conflicts --constraint constraints.txt --editable '.[physx]'
+	$(BIN)/pip install --quiet --no-warn-conflicts --constraint constraints.txt --upgrade packaging
 	touch $@

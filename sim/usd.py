@@ -67,17 +67,16 @@ def build_usd(environments: Sequence[Environment], gpu: bool = False) -> str:
     several = len(environments) > 1
     floor = {"uniform token axis": "Z", "double width": 100.0, "double length": 100.0}
     children = [
-        _physics_scene(gpu, several),
         prim("DomeLight", "sky", (), {"float inputs:intensity": 1000.0}),
         _material("surface", FRICTION),
         _collider("Plane", "floor", floor, FLOOR_COLOUR, _SURFACE, scenery=True),
     ]
     for number, environment in enumerate(environments):
-        place = _placed(environment.origin, IDENTITY)
-        children.append(prim("Xform", f"env{number}", (), place, _prims(number, environment)))
+        place, prims = _placed(environment.origin, IDENTITY), _prims(number, environment, several)
+        children.append(prim("Xform", f"env{number}", (), place, prims))
     if several:
         children += _collision_groups(len(environments))
-    return _HEADER + prim("Xform", "World", children=children) + "\n"
+    return f"{_HEADER}{_physics_scene(gpu, several)}\n{prim('Xform', 'World', children=children)}\n"
 
 
 def _physics_scene(gpu: bool, several: bool) -> str:
@@ -90,12 +89,13 @@ def _physics_scene(gpu: bool, several: bool) -> str:
         "uniform token physxScene:solverType": "TGS",
         "uniform uint physxScene:minPositionIterationCount": _ITERATIONS,
         "uniform uint physxScene:maxPositionIterationCount": _ITERATIONS,
-        "uniform uint physxScene:maxVelocityIterationCount": 0,
+        "uniform uint physxScene:maxVelocityIterationCount": 1,
         "bool physxScene:enableExternalForcesEveryIteration": True,
         "bool physxScene:enableEnhancedDeterminism": not gpu,
         "bool physxScene:invertCollisionGroupFilter": several,
     }
-    return prim("PhysicsScene", "physics", ["PhysxSceneAPI"], settings)
+    # Isaac Sim looks for a scene at this path before it adds one of its own.
+    return prim("PhysicsScene", "PhysicsScene", ["PhysxSceneAPI"], settings)
 
 
 def _collision_groups(count: int) -> list[str]:
@@ -115,7 +115,7 @@ def _collision_groups(count: int) -> list[str]:
     ]
 
 
-def _prims(number: int, environment: Environment) -> Iterator[str]:
+def _prims(number: int, environment: Environment, several: bool) -> Iterator[str]:
     """Links are siblings, as PhysX wants, so each is posed in the environment's own frame."""
     layout, plant, _ = environment
     yield _material("fingertip", layout.finger_friction)
@@ -125,7 +125,9 @@ def _prims(number: int, environment: Environment) -> Iterator[str]:
     angles = iter([*plant.joints, *plant.fingers])
     for link in links:
         position, turn = poses[link.name]
-        yield _link(number, layout, link, vec(position), quat(turn.as_quat(scalar_first=True)))
+        attitude = quat(turn.as_quat(scalar_first=True))
+        posed = link._replace(position=vec(position), orientation=attitude)
+        yield _link(number, layout, posed, several)
         if isinstance(link.joint, Hinge):
             yield _hinge(number, link, link.joint, next(angles))
         elif link.joint == "slides":
@@ -133,12 +135,12 @@ def _prims(number: int, environment: Environment) -> Iterator[str]:
     for index, rod in enumerate(layout.rods):
         yield from _rod(number, f"rod{index}", rod)
     for link in layout.scenery:
-        yield _link(number, layout, link, link.position, link.orientation)
+        yield _link(number, layout, link, several)
 
 
-def _link(number: int, layout: Layout, link: Link, position: Vec3, orientation: Quat) -> str:
+def _link(number: int, layout: Layout, link: Link, several: bool) -> str:
     shapes = [_shape(number, f"shape{i}", shape) for i, shape in enumerate(link.shapes)]
-    properties = _placed(position, orientation)
+    properties = _placed(link.position, link.orientation)
     if link.joint == "fixed":
         return prim("Xform", link.name, (), properties, shapes)
     schemas = ["PhysicsRigidBodyAPI", "PhysxRigidBodyAPI", "PhysicsMassAPI"]
@@ -164,7 +166,8 @@ def _link(number: int, layout: Layout, link: Link, position: Vec3, orientation: 
     if link.name == "frame":
         schemas += ["PhysicsArticulationRootAPI", "PhysxArticulationAPI"]
         properties["bool physxArticulation:enabledSelfCollisions"] = False
-        properties["float physxArticulation:sleepThreshold"] = 0.0
+        # In a batch, one that is no longer driven sleeps however fast it goes, and so costs little.
+        properties["float physxArticulation:sleepThreshold"] = 1e6 if several else 0.0
     return prim("Xform", link.name, schemas, properties, shapes)
 
 

@@ -1,5 +1,6 @@
 """The kernel between two steps of PhysX: tensors to plants, each episode's step, and back."""
 
+import math
 from enum import IntEnum
 from typing import NamedTuple
 
@@ -141,7 +142,7 @@ def _read_state(slot: Slot, tensors: Tensors, joints: Array, columns: Array, pla
         if row == plant.target:
             put(plant.p_WO, vec(own))
             put_quat(plant.q_WO, quat(own[3:]))
-    for body in range(slot.frame, slot.frame + 1 + slot.handled):
+    for body in range(slot.frame, slot.frame + 1 + slot.objects):
         slot.diverged |= not norm(_wide(tensors.velocities[body])) < _RUNAWAY
 
 
@@ -205,6 +206,9 @@ def _find(actors: Array, actor: int) -> int:
 @inlined
 def _write(slot: Slot, episode: Episode, tensors: Tensors, goals: Array, columns: Array) -> None:
     drive, wrench = episode.drive, tensors.wrenches[slot.frame]
+    if not math.isfinite(norm(vec(drive.force_W)) + norm(vec(drive.torque_B))):
+        slot.diverged = True  # PhysX would complain at every step, and carry on without the force
+        return
     put(wrench, vec(drive.force_W))
     put(wrench[3:], rotate(quat(episode.plant.q_WB), vec(drive.torque_B)))
     put(wrench[6:], _wide(tensors.poses[slot.frame]))

@@ -4,6 +4,7 @@ Its tensor bindings are deprecated, but their successor takes twenty times as lo
 """
 
 import atexit
+import ctypes
 import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -24,7 +25,7 @@ from sim.plant import STEP
 def start(gpu: bool) -> "Standalone":
     if not all(map(find_spec, ("ovphysx", "physx_usd_schemas", "newton_usd_schemas"))):
         raise InputError("--backend physx needs an extra: pip install '.[physx]' in a clone")
-    if gpu and not _has_gpu():
+    if gpu and not has_gpu():
         raise InputError("--gpu found no NVIDIA GPU with a CUDA driver; leave it out for the CPU")
     return Standalone(gpu)
 
@@ -77,6 +78,8 @@ class _Stage:
         self._poses = bind(bodies, TensorType.RIGID_BODY_POSE)
         self._velocities = bind(bodies, TensorType.RIGID_BODY_VELOCITY)
         self._wrenches = bind(bodies, TensorType.RIGID_BODY_WRENCH)
+        self._disabled = bind(bodies, TensorType.RIGID_BODY_DISABLE_SIMULATION)
+        self._scenery = ~np.isin(bodies, vehicles)
         self._joints = bind(vehicles, TensorType.ARTICULATION_DOF_POSITION)
         self._speeds = bind(vehicles, TensorType.ARTICULATION_DOF_VELOCITY)
         self._goals = bind(vehicles, TensorType.ARTICULATION_DOF_POSITION_TARGET)
@@ -89,7 +92,8 @@ class _Stage:
         self._tensors = Tensors(*map(numpy_to_dltensor, tensors))
         self._at_rest = np.zeros_like(tensors.joints)
         self._awake: tuple[Array | None, Array | None] = None, None
-        physx.warmup()
+        # Otherwise it warms up with a step of 1 ns, which turns rounding errors into speed.
+        physx.step_sync(STEP)
 
     def put(self, bodies: Array, vehicles: Array) -> None:
         if len(vehicles):
@@ -99,8 +103,8 @@ class _Stage:
         self._velocities.write(self._tensors.velocities, bodies)
 
     def keep(self, bodies: Array, vehicles: Array) -> None:
-        self._poses.sleep(_rows(~bodies))
-        self._awake = _rows(bodies), _rows(vehicles)  # writing to the others would wake them
+        self._disabled.write((~bodies).astype(np.uint8), _rows(self._scenery & ~bodies))
+        self._awake = _rows(bodies), _rows(vehicles)  # the other vehicles then fall asleep
 
     def step(self) -> None:
         t, (bodies, vehicles) = self._tensors, self._awake
@@ -122,9 +126,9 @@ def _rows(mask: Array) -> Array:
     return np.flatnonzero(mask).astype(np.int32)
 
 
-def _has_gpu() -> bool:
+def has_gpu() -> bool:
     """Without one, PhysX would quietly use the CPU."""
-    import warp
-
-    warp.config.quiet = True
-    return bool(warp.is_cuda_available())
+    try:
+        return ctypes.CDLL("libcuda.so.1").cuInit(0) == 0
+    except OSError:
+        return False

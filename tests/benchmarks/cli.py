@@ -1,4 +1,4 @@
-"""Each benchmark is a command. With none named, all but the rig's long ones run."""
+"""Each benchmark is a command. With none named, all run but the rig's and PhysX's long ones."""
 
 import os
 import subprocess
@@ -12,12 +12,15 @@ import numpy as np
 from common.cli import new_app
 from sim.suites import Stream, Suite, scene
 from tests.benchmarks import loops, peers, rig
+from tests.benchmarks.backends import agreement, backends
 from tests.benchmarks.calibration import calibration
 from tests.benchmarks.missions import missions
 from tests.benchmarks.wires import wires
 from tests.planning import new_planner
 
 app = new_app("python -m tests.benchmarks", "Time Osprey on one core, and its peers.")
+app.command(agreement)
+app.command(backends)
 app.command(calibration)
 app.command(missions)
 app.command(wires)
