@@ -149,7 +149,7 @@ def export(
     seed
         Draws other masses and friction than the mission's own.
     """
-    from sim.usd import Environment, build_usd
+    from sim.usd.stage import Environment, build_usd
 
     check_output("--usd", usd, ".usd" if usd.suffix.lower() == ".usd" else ".usda")
     loaded, described = _seeded(load_mission(mission), seed), load_vehicle(vehicle)

@@ -101,16 +101,16 @@ def lay_out(mission: Mission, vehicle: Vehicle, draws: Draws) -> Layout:
     handled = [f"object{index}" for index in indices]
     brushed = [*(beneath[index] for index in indices), *beneath[len(mission.objects) :]]
     return Layout(
-        _vehicle_links(vehicle, draws),
+        vehicle_links(vehicle, draws),
         _scene_links(mission, draws, beneath),
-        _rods(vehicle),
+        rods(vehicle),
         draws.finger_friction,
         handled,
         [link for link in dict.fromkeys(brushed) if link not in handled],
     )
 
 
-def _vehicle_links(vehicle: Vehicle, draws: Draws) -> list[Link]:
+def vehicle_links(vehicle: Vehicle, draws: Draws) -> list[Link]:
     """Return the frame, three upper arms, the platform and three fingers, parents first."""
     arm, gripper = vehicle.arm, vehicle.gripper
     links = [_frame(vehicle, draws)]
@@ -155,7 +155,7 @@ def _vehicle_links(vehicle: Vehicle, draws: Draws) -> list[Link]:
     return links
 
 
-def _rods(vehicle: Vehicle) -> list[Rod]:
+def rods(vehicle: Vehicle) -> list[Rod]:
     arm = vehicle.arm
     return [
         Rod(

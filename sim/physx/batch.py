@@ -12,7 +12,7 @@ from sim.geometry import lay_out
 from sim.physx.engine import Engine, new_tensors
 from sim.physx.wiring import select
 from sim.physx.world import Batch, PhysxWorld
-from sim.usd import Environment, build_usd
+from sim.usd.stage import Environment, build_usd
 from sim.world import Job, Result, hovering
 
 # Environments pass through each other. Overlapping ones cost time, and distant ones precision.

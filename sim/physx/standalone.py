@@ -1,6 +1,6 @@
 """PhysX on its own, through ovphysx.
 
-Its tensor bindings are deprecated, but their successor takes twenty times as long a step.
+Its tensor bindings are deprecated, but their successor is far slower a step.
 """
 
 import atexit

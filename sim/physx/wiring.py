@@ -11,7 +11,9 @@ from sim.geometry import ROLLING_FRICTION, Hinge, Layout, Link
 from sim.physx.engine import Selection
 from sim.physx.exchange import Role, Slot, Wiring
 from sim.supports import FLOOR
-from sim.usd import FLOOR_PATH, SLIDES, Environment, joint_of, link_at, path_of
+from sim.usd.joints import SLIDES, joint_of
+from sim.usd.paths import FLOOR_PATH, link_at, path_of
+from sim.usd.stage import Environment
 
 
 def bodies_of(layout: Layout) -> list[Link]:

@@ -16,7 +16,7 @@ from sim.physx import isaac, standalone
 from sim.physx.engine import new_tensors
 from sim.physx.wiring import select
 from sim.plant import STEP
-from sim.usd import Environment
+from sim.usd.stage import Environment
 from sim.world import hovering
 
 STAND_IN = Path(__file__).with_name("stand_in")

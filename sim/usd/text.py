@@ -1,4 +1,4 @@
-"""USD's text format, as far as `usd` needs it. USD's own library would add 200 MB to an install."""
+"""USD's text format, as far as it is needed. USD's own library would add 200 MB to an install."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any
