@@ -57,8 +57,6 @@ def _physics_scene(gpu: bool, several: bool) -> str:
         "uniform uint physxScene:minPositionIterationCount": _ITERATIONS,
         "uniform uint physxScene:maxPositionIterationCount": _ITERATIONS,
         "uniform uint physxScene:maxVelocityIterationCount": 1,
-        # Otherwise points that are merely near anchor friction too, and a finger resists twisting.
-        "float physxScene:frictionOffsetThreshold": 0.0005,
         "bool physxScene:enableExternalForcesEveryIteration": True,
         "bool physxScene:enableEnhancedDeterminism": not gpu,
         "bool physxScene:invertCollisionGroupFilter": several,
