@@ -8,13 +8,15 @@ import numpy as np
 
 from common.records import Array
 from planner import tuning
-from planner.bundle import Bundle, Method
+from planner.bundle import JUDGED_SKILLS, Bundle, Method
+from planner.critic import Critic
 from planner.formulate import Window
-from planner.prior import SEGMENTS, VARIABLES
+from planner.prior import SEGMENTS, VARIABLES, Guess, Prior
 from planner.problem import Problem
 from planner.routing import routed_seed
 from planner.seed import DETOURS, heuristic_seed
 from planner.solver import Schedule
+from planner.tasks.task import Kind
 from planner.trajectory import Trajectory
 from planner.warm_start import WarmStart
 
@@ -33,61 +35,71 @@ class Attempt(NamedTuple):
     x: Array
     schedule: Schedule
     max_cost: float = math.inf
-    judged: bool = False  # by the critic
+    critic: Critic | None = None
+
+    def judge(self, trajectory: Trajectory) -> tuple[bool, float]:
+        """Return whether the safe trajectory that it has just given is accepted, and its rank."""
+        cheap = trajectory.cost <= self.max_cost
+        if self.critic is None:
+            return cheap, trajectory.cost
+        if len(self.problem.critics):
+            energy = float(self.problem.critics[0].last_energy)
+        else:
+            energy = self.critic.energy(self.problem, trajectory)
+        return cheap and energy <= self.critic.max_energy, energy
 
 
 class Strategy:
     def __init__(self, method: Method, bundle: Bundle | None) -> None:
         self.method = method
-        self._prior = self._critic = None
-        self._max_energy = math.inf
+        self._priors: dict[int, Prior] = {}
+        self._critics: dict[int, Critic] = {}
         if bundle and method != "heuristic":
-            self._prior = bundle.prior(method)
-            if method in ("critic", "critic-cost"):
-                self._critic, self._max_energy = bundle.critic(), bundle.manifest.max_energy
+            for skill in bundle.manifest.skills:
+                self._priors[Kind[skill.upper()]] = bundle.prior(method, skill)
+                if skill in JUDGED_SKILLS and method in ("critic", "critic-cost"):
+                    self._critics[Kind[skill.upper()]] = bundle.critic(skill)
 
     def attempts(self, window: Window, warm: WarmStart | None = None) -> Iterator[Attempt]:
         """The nominal seed comes first. The heuristic's are the last resort of every method."""
         problem, routed = window.problem, any(path is not None for path in window.routes)
         if warm and warm.close:
             yield Attempt(problem, warm.seed(problem), tuning.WARM_START)
-        guess = None if routed else self._prior and self._prior.guess(problem)
-        if routed or (self._prior and not guess and problem.setup.segments > SEGMENTS):
-            if routed:  # soft limits would pull a hasty seed through the walls that it goes round
-                x = routed_seed(problem, window.routes, self._prior)
-                x[-problem.setup.segments :] += _UNHURRIED
-                yield Attempt(problem, x, tuning.ROUTED_START)
-            for prior in dict.fromkeys([self._prior, None]):
-                yield Attempt(
-                    problem, routed_seed(problem, window.routes, prior), tuning.COLD_START
-                )
-        if guess:
-            max_cost, judged = COST_ALLOWANCE * guess.cost, self.judges(problem)
-            if self._critic and judged and self.method == "critic-cost":
-                learned = problem._replace(critics=self._critic.compiled)
-                yield Attempt(learned, guess.x.copy(), tuning.CRITIC_START, max_cost, judged)
-                max_cost = math.inf  # what the prior expects is not the hand-set cost
-            elif self.method == "critic-cost":
-                max_cost = math.inf
-            yield Attempt(problem, guess.x.copy(), tuning.WARM_START, max_cost, judged)
-            if judged and self.method == "critic":
-                for nudge in _NUDGES:
-                    yield Attempt(problem, guess.x + nudge, tuning.COLD_START, max_cost, judged)
-        judged = bool(guess) and self.judges(problem)
+        kind = int(problem.tasks[0].kind) if len(problem.tasks) else -1
+        prior, critic = self._priors.get(kind), None
+        if guess := None if routed else prior and prior.guess(problem):
+            critic = self._critics.get(kind)
+            critic = critic if critic and critic.knows(problem.tasks[0]) else None
+            yield from self._learned(problem, guess, critic, kind in self._critics)
+        else:
+            yield from _along_routes(window, routed, prior if kind == Kind.GRASP else None)
         for detour in DETOURS:
-            yield Attempt(
-                problem, heuristic_seed(problem, detour), tuning.COLD_START, judged=judged
-            )
+            x = heuristic_seed(problem, detour)
+            yield Attempt(problem, x, tuning.COLD_START, critic=critic)
 
-    def judges(self, problem: Problem) -> bool:
-        return bool(
-            self._critic and len(problem.tasks) == 1 and self._critic.knows(problem.tasks[0])
-        )
+    def _learned(
+        self, problem: Problem, guess: Guess, critic: Critic | None, has_critic: bool
+    ) -> Iterator[Attempt]:
+        max_cost = COST_ALLOWANCE * guess.cost
+        if self.method == "critic-cost" and has_critic:
+            if critic:
+                learned = problem._replace(critics=critic.compiled)
+                yield Attempt(learned, guess.x.copy(), tuning.CRITIC_START, max_cost, critic)
+            max_cost = math.inf  # what the prior expects is not the hand-set cost
+        yield Attempt(problem, guess.x.copy(), tuning.WARM_START, max_cost, critic)
+        if critic and self.method == "critic":
+            for nudge in _NUDGES:
+                yield Attempt(problem, guess.x + nudge, tuning.COLD_START, max_cost, critic)
 
-    def judge(self, attempt: Attempt, trajectory: Trajectory) -> tuple[bool, float]:
-        """Return whether a safe trajectory is accepted, and its rank among those that are not."""
-        cheap = trajectory.cost <= attempt.max_cost
-        if self._critic and attempt.judged:
-            energy = self._critic.energy(attempt.problem, trajectory)
-            return cheap and energy <= self._max_energy, energy
-        return cheap, trajectory.cost
+
+def _along_routes(window: Window, routed: bool, prior: Prior | None) -> Iterator[Attempt]:
+    """On legs that are winding or long, a prior can still shape the grasp itself."""
+    problem = window.problem
+    if routed:  # soft limits would pull a hasty seed through the walls that it goes round
+        x = routed_seed(problem, window.routes, prior)
+        x[-problem.setup.segments :] += _UNHURRIED
+        yield Attempt(problem, x, tuning.ROUTED_START)
+    if prior and (routed or problem.setup.segments > SEGMENTS):
+        yield Attempt(problem, routed_seed(problem, window.routes, prior), tuning.COLD_START)
+    if routed:
+        yield Attempt(problem, routed_seed(problem, window.routes, None), tuning.COLD_START)

@@ -1,9 +1,10 @@
 """A folder of trained models, with a manifest that says what they are and proves them intact."""
 
 import hashlib
+import math
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
 import msgspec
 import numpy as np
@@ -20,17 +21,11 @@ from planner.prior import CONDITIONS, Prior
 FORMAT = 1
 MANIFEST = "manifest.json"
 SHIPPED_BUNDLE = Path(__file__).with_name("models")
-CRITIC, CRITIC_WEIGHTS = "critic.onnx", "critic.npz"
 
 Method = Literal["heuristic", "offline", "evolved", "critic", "critic-cost"]
-PRIOR_OF: dict[Method, str] = {
-    "offline": "offline.onnx",
-    "evolved": "evolved.onnx",
-    "critic": "evolved.onnx",
-    "critic-cost": "aligned.onnx",  # evolved further, with the critic as the cost
-}
-FILES = (*dict.fromkeys(PRIOR_OF.values()), CRITIC, CRITIC_WEIGHTS)
-
+Skill = Literal["grasp", "throw", "gate"]  # the kinds of step that have models
+JudgedSkill = Literal["grasp", "throw"]  # those that have a critic as well
+JUDGED_SKILLS: tuple[Skill, ...] = get_args(JudgedSkill)
 
 _Bound = Annotated[list[float], msgspec.Meta(min_length=CONDITIONS, max_length=CONDITIONS)]
 
@@ -42,21 +37,33 @@ class Known(msgspec.Struct):
     outputs: list[float]
 
 
+class Trust(msgspec.Struct):
+    conditions: tuple[_Bound, _Bound]  # the range within which the priors are used
+    max_energy: float | None = None  # that the critic accepts
+
+
 class Manifest(msgspec.Struct, kw_only=True):
     format: int = FORMAT
     checksums: dict[str, str]  # SHA-256
     fingerprint: Fingerprint
     known: dict[str, Known]
-    conditions: tuple[_Bound, _Bound]  # the range within which the priors are trusted
-    max_energy: float  # that the critic accepts
+    skills: dict[Skill, Trust]
     default_method: Method
     training: dict[str, Any] = {}
     evaluation: dict[str, Any] = {}
 
     @property
+    def files(self) -> list[str]:
+        """The bundle's files, apart from the manifest."""
+        names = [prior_file(skill, m) for skill in self.skills for m in get_args(Method)[1:]]
+        for skill in self.skills.keys() & JUDGED_SKILLS:
+            names += critic_files(skill)
+        return sorted(set(names))
+
+    @property
     def name(self) -> str:
         """Tells bundles apart by their models."""
-        return checksum("".join(self.checksums[file] for file in FILES).encode())[:12]
+        return checksum("".join(self.checksums[file] for file in self.files).encode())[:12]
 
 
 @dataclass(frozen=True)
@@ -67,12 +74,14 @@ class Bundle:
     def __hash__(self) -> int:
         return hash(self.manifest.name)
 
-    def prior(self, method: Method) -> Prior:
-        low, high = map(np.array, self.manifest.conditions)
-        return Prior(self.files[PRIOR_OF[method]], low, high)
+    def prior(self, method: Method, skill: Skill = "grasp") -> Prior:
+        low, high = map(np.array, self.manifest.skills[skill].conditions)
+        return Prior(self.files[prior_file(skill, method)], low, high)
 
-    def critic(self) -> Critic:
-        return Critic(self.files[CRITIC], CriticWeights.from_bytes(self.files[CRITIC_WEIGHTS]))
+    def critic(self, skill: Skill = "grasp") -> Critic:
+        onnx, weights = (self.files[name] for name in critic_files(skill))
+        max_energy = self.manifest.skills[skill].max_energy or math.inf
+        return Critic(onnx, CriticWeights.from_bytes(weights), max_energy)
 
     def save(self, folder: Path) -> None:
         """Write the manifest last: a folder cut short fails its checksums."""
@@ -80,6 +89,18 @@ class Bundle:
         for name, data in self.files.items():
             (folder / name).write_bytes(data)
         (folder / MANIFEST).write_bytes(msgspec.json.encode(self.manifest))
+
+
+def prior_file(skill: Skill, method: Method) -> str:
+    """An aligned prior has been evolved further, with the critic as the cost."""
+    if method == "critic-cost" and skill in JUDGED_SKILLS:
+        return f"{skill}-aligned.onnx"
+    return f"{skill}-{'offline' if method == 'offline' else 'evolved'}.onnx"
+
+
+def critic_files(skill: Skill) -> tuple[str, str]:
+    """Return the network's file, and that of its weights for the compiled solver."""
+    return f"{skill}-critic.onnx", f"{skill}-critic.npz"
 
 
 def checksum(data: bytes) -> str:
@@ -91,7 +112,7 @@ def load_bundle(folder: str | Path, vehicle: Vehicle) -> Bundle:
     with blaming(folder):
         manifest = read_manifest(Path(folder))
         check_fingerprint(manifest.fingerprint, vehicle)
-        files = {name: _read(Path(folder), name) for name in FILES}
+        files = {name: _read(Path(folder), name) for name in manifest.files}
         for name, data in files.items():
             if checksum(data) != manifest.checksums.get(name):
                 raise InputError(f"{name} does not match its checksum; copy the bundle again")
@@ -121,9 +142,9 @@ def _read(folder: Path, name: str) -> bytes:
 
 
 def _check_known_outputs(bundle: Bundle) -> None:
-    for name in FILES:
+    for name in bundle.files:
         try:
-            known = bundle.manifest.known[CRITIC if name == CRITIC_WEIGHTS else name]
+            known = bundle.manifest.known[name.replace(".npz", ".onnx")]
             outputs = _run(bundle, name, np.array(known.inputs))
             agrees = np.allclose(outputs, known.outputs, rtol=2e-3, atol=2e-3)
         except Exception as error:  # onnxruntime's errors share no narrower base
@@ -133,9 +154,9 @@ def _check_known_outputs(bundle: Bundle) -> None:
 
 
 def _run(bundle: Bundle, name: str, inputs: Array) -> Array:
-    if name != CRITIC_WEIGHTS:
+    if name.endswith(".onnx"):
         return Network(bundle.files[name])(inputs)[0].ravel()
-    compiled, energies = bundle.critic().compiled[0], []
+    compiled, energies = CriticWeights.from_bytes(bundle.files[name]).compiled()[0], []
     for features in inputs:
         compiled.features[0, : len(features)] = features
         energies.append(energy(compiled))

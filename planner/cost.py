@@ -170,7 +170,6 @@ def _clearance_rows(
                     pose, motion.e, sphere, setup.hull, solid, at.segment, _STRIDE
                 )
                 margin = margins.support if close else margins.clearance
-                if room < margin:
-                    count = add_row(rows, count, at, weight, room - margin, slope)
+                count = add_row(rows, count, at, weight, room - margin, slope)
             touching += count > before
     return count, free

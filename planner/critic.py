@@ -1,30 +1,29 @@
-"""The execution-aware critic: how likely a planned grasp is to work when it is flown."""
+"""The execution-aware critic: how likely a planned grasp or throw is to work when it is flown."""
 
 import io
+import math
 from typing import NamedTuple
 
 import numpy as np
 
-from common.records import Array
+from common.records import Array, Table
 from planner import tuning
 from planner.critic_cost import CompiledCritic
-from planner.features import DISTANCE, FEATURES, FIRST_TRAIT, describe
+from planner.features import FEATURES, FIRST_TRAIT, describe
 from planner.networks import Network
 from planner.problem import Problem
-from planner.tasks.grasp import MAX_MISS
-from planner.tasks.task import Kind, Task
+from planner.tasks.task import Task
 from planner.trajectory import Trajectory
 
 Layer = tuple[Array, Array]  # weights [member, input, output] and biases [member, output]
 
 _LAYERS = ("first", "second", "third")
-_AIM = 0.73  # of the miss that the safety check allows, beyond which the solver is pulled back
 _TRAIT_SLACK = 0.15  # of the range of object sizes that was trained on
 
 
 class CriticWeights(NamedTuple):
     layers: list[Layer]  # the first takes raw features
-    low: Array  # the range of each feature among the grasps that succeeded
+    low: Array  # the range of each feature among the plans that succeeded
     high: Array
 
     def to_bytes(self) -> bytes:
@@ -41,31 +40,34 @@ class CriticWeights(NamedTuple):
         layers = [(arrays[f"{name}_weights"], arrays[f"{name}_biases"]) for name in _LAYERS]
         return cls(layers, arrays["low"], arrays["high"])
 
+    def compiled(self) -> Table[CompiledCritic]:
+        table = CompiledCritic.table(1)
+        record = table[0]
+        record.weight = tuning.CRITIC_WEIGHT
+        record.low[:FEATURES], record.high[:FEATURES] = self.low, self.high
+        for name, (matrix, biases) in zip(_LAYERS, self.layers, strict=True):
+            layer = getattr(record, name)
+            _, inputs, outputs = matrix.shape
+            layer[:, :inputs, :outputs], layer[:, -1, :outputs] = matrix, biases
+        return table
+
 
 class Critic:
     """Judges through onnxruntime. `compiled` is the same network, for the solver."""
 
-    def __init__(self, onnx: bytes, weights: CriticWeights) -> None:
-        self.network = Network(onnx)
-        self.compiled = CompiledCritic.table(1)
-        record = self.compiled[0]
-        record.weight = tuning.CRITIC_WEIGHT
-        record.low[:FEATURES], record.high[:FEATURES] = weights.low, weights.high
-        record.high[DISTANCE] = min(weights.high[DISTANCE], _AIM * MAX_MISS)
-        for name, (matrix, biases) in zip(_LAYERS, weights.layers, strict=True):
-            layer = getattr(record, name)
-            _, inputs, outputs = matrix.shape
-            layer[:, :inputs, :outputs], layer[:, -1, :outputs] = matrix, biases
+    def __init__(self, onnx: bytes, weights: CriticWeights, max_energy: float = math.inf) -> None:
+        self.network, self.max_energy = Network(onnx), max_energy
+        self.compiled = weights.compiled()
         low, high = weights.low[FIRST_TRAIT:], weights.high[FIRST_TRAIT:]
-        self._traits = low - _TRAIT_SLACK * (high - low), high + _TRAIT_SLACK * (high - low)
+        slack = _TRAIT_SLACK * (high - low)
+        self._traits = np.column_stack([low - slack, high + slack]).tolist()
 
     def knows(self, task: Task) -> bool:
-        (low, high), traits = self._traits, task.traits
-        familiar = ((low <= traits) & (traits <= high)).all()
-        return bool(familiar and task.kind == Kind.GRASP and task.as_trained)
+        pairs = zip(self._traits, task.traits.tolist(), strict=True)
+        return all(low <= trait <= high for (low, high), trait in pairs)
 
     def energy(self, problem: Problem, trajectory: Trajectory) -> float:
-        """Near zero for a sure grasp; high for a poor one, or one on which the members differ."""
+        """Near zero for a sure plan; high for a poor one, or one on which the members differ."""
         return float(self.network(features_of(problem, trajectory)[None])[0][0])
 
 

@@ -1,4 +1,4 @@
-"""The frozen critic inside the solver: its energy, with exact derivatives, as the grasp's cost."""
+"""The frozen critic inside the solver: its energy, with exact derivatives, as the task's cost."""
 
 import math
 from typing import Annotated
@@ -7,25 +7,27 @@ from common.kernel import inlined, kernel
 from common.lanes import WIDTH, load, padded, splat, store, total
 from common.records import Array, Record, Table
 from common.vectors import ZERO
-from planner.features import FEATURES, FIRST_TRAIT, chain_features, describe
+from planner.features import DISTANCE, FEATURES, FIRST_TRAIT, chain_features, describe
 from planner.motion import Motion
 from planner.rows import Instant, Row, add_row
 from planner.tasks.task import Task
 
 MEMBERS = 3
 HIDDEN = (48, 32)
-STAGES = ("contact", "lift", "complete")
+STAGES = 3  # contact, lift and completion of a grasp; release, entry and retention of a throw
 MARGIN = 1.0  # that each stage's logit should clear
 CAUTION = 1.0  # standard deviations of the ensemble taken off each logit
 LEAST_VARIANCE = 0.01  # keeps the deviation differentiable where the members agree
 
-_INPUTS, _OUTPUTS = padded(FEATURES), padded(len(STAGES))
+_INPUTS, _OUTPUTS = padded(FEATURES), padded(STAGES)
 _STRAY_WEIGHT = 2.0  # per half-range by which a feature leaves the range that was trained on
+_AIM = 0.73  # of the miss that the safety check allows, beyond which the solver is pulled back
 
 
 class CompiledCritic(Record):
     weight: float
-    low: Annotated[Array, _INPUTS]  # the range of each feature among the grasps that succeeded
+    last_energy: float
+    low: Annotated[Array, _INPUTS]  # the range of each feature among the plans that succeeded
     high: Annotated[Array, _INPUTS]
     # Each layer's weights, with its biases as a last row. The first takes raw features.
     first: Annotated[Array, MEMBERS, _INPUTS + 1, HIDDEN[0]]
@@ -41,7 +43,7 @@ class CompiledCritic(Record):
 @kernel
 def critic_rows(
     critic: CompiledCritic,
-    grasp: Task,
+    task: Task,
     durations: Array,
     coefficients: Array,
     rows: Table[Row],
@@ -56,16 +58,17 @@ def critic_rows(
     for index in range(first, count):
         rows[index].residual = 0.0
     features, slopes = critic.features[0], critic.features[1]
-    describe(grasp, durations, coefficients, features)
+    describe(task, durations, coefficients, features)
     nowhere, still = Instant(0, 0.0, 0, 0.0), Motion(ZERO, ZERO, ZERO, ZERO, ZERO, ZERO)
     for term in range(2):
-        cost, weight = (energy(critic), critic.weight) if term == 0 else (_straying(critic), 1.0)
+        cost = energy(critic) if term == 0 else _straying(critic, task)
+        weight = critic.weight if term == 0 else 1.0
         if cost > 0.0:
             residual = math.sqrt(weight * cost)
             count = add_row(rows, count, nowhere, 1.0, residual, still)
             by_cost = 0.5 * weight / residual
             count = chain_features(
-                grasp, durations, coefficients, features, slopes, by_cost, rows, count
+                task, durations, coefficients, features, slopes, by_cost, rows, count
             )
     return count
 
@@ -79,7 +82,7 @@ def energy(critic: CompiledCritic) -> float:
         _forward(critic.second[member], first, second, True)
         _forward(critic.third[member], second, critic.logits[member], False)
     result = 0.0
-    for stage in range(len(STAGES)):
+    for stage in range(STAGES):
         result += _stage_energy(critic.logits, stage)
     for block in range(0, _INPUTS, WIDTH):
         store(critic.features, (1, block), splat(0.0))
@@ -88,6 +91,7 @@ def energy(critic: CompiledCritic) -> float:
         _backward(critic.third[member], second, critic.logits[member], True)
         _backward(critic.second[member], first, second, True)
         _backward(critic.first[member], critic.features, first, False)
+    critic.last_energy = result
     return result
 
 
@@ -108,11 +112,13 @@ def _stage_energy(logits: Array, stage: int) -> float:
 
 
 @inlined
-def _straying(critic: CompiledCritic) -> float:
+def _straying(critic: CompiledCritic, task: Task) -> float:
     """Return the price of leaving the data, where the critic's word is worthless, and its slope."""
     cost = 0.0
     for i in range(FIRST_TRAIT):
         low, high, value = critic.low[i], critic.high[i], critic.features[0, i]
+        if i == DISTANCE:
+            high = min(high, _AIM * task.tolerance)
         weight = 2.0 * _STRAY_WEIGHT / (high - low)
         residual = weight * (max(value - high, 0.0) + min(value - low, 0.0))
         cost += residual**2

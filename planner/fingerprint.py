@@ -9,7 +9,7 @@ import numpy as np
 from common.errors import InputError
 from common.vehicle import Vehicle
 from planner import features, tuning
-from planner.tasks import grasp
+from planner.tasks import gate, grasp, throw
 
 Fingerprint = dict[str, list[float]]
 
@@ -43,6 +43,7 @@ _TOLERANCES = {
 
 def fingerprint(vehicle: Vehicle) -> Fingerprint:
     costs = {"weights": tuning.WEIGHTS, "margins": tuning.MARGINS, "grasp": grasp.WEIGHTS}
+    costs |= {"sturdy_grasp": grasp.STURDY, "throw": throw.WEIGHTS, "gate": gate.WEIGHTS}
     values = dict(_flattened(msgspec.to_builtins(vehicle), ""))
     values |= _flattened(costs, "costs.")
     values |= {"costs.critic": [tuning.CRITIC_WEIGHT], "features.version": [features.VERSION]}

@@ -8,6 +8,7 @@ that lie close together share a window.
 
 import math
 from copy import copy
+from dataclasses import replace
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -33,7 +34,7 @@ from planner.tasks.gate import way_out
 from planner.tasks.grasp import grip_height
 from planner.tasks.kinds import MODULES
 from planner.tasks.task import Task
-from planner.trajectory import StartState
+from planner.trajectory import StartState, Trajectory
 from planner.warm_start import WarmStart
 
 _FEW_SOLIDS = 24  # up to this many, the solver looks at all
@@ -56,6 +57,16 @@ class Window(NamedTuple):
     is_last: bool
     things: list[Thing]  # what each solid after the room stands for
     routes: tuple[Route, Route]  # to its first step, and on from its last
+    began: float  # s into the mission
+
+    def kept_part(self, trajectory: Trajectory) -> Trajectory:
+        """Return what will be flown of a trajectory for this window, with its own steps' events."""
+        if carried_over := len(trajectory.events) - len(self.steps):
+            trajectory = replace(trajectory, events=trajectory.events[carried_over:])
+        if self.is_last:
+            return trajectory
+        settled = trajectory.events[self.kept - 1].t + self.problem.setup.kept_after
+        return trajectory.until(min(trajectory.duration, settled))
 
 
 class Formulator:
@@ -125,25 +136,19 @@ class Formulator:
         self._write_boundary(setup.boundary, start, end, yaw)
         if isinstance(stage.step, PlaceStep):  # the object set down is the last solid
             solids[-1].from_segment, solids[-1].support_until = event + 1, event + 2
-        nearby = np.arange(len(solids))
-        if len(solids) > _FEW_SOLIDS:
-            bodies = [task.seed[0, :3] for task in tasks]
-            there, onward = (() if path is None else path for path in routes)
-            nearby = nearby_solids(
-                solids, np.array([start.position, *there, *bodies, *onward, end])
-            )
-        spheres = self._spheres.copy()
-        setup.reach, setup.carry_from = self._reach, ALWAYS
-        if item := stage.item:
-            gripped = grip_height(self.vehicle.gripper, item)
-            spheres[-1] = carried = carried_sphere(self.vehicle, item, gripped)
-            setup.reach = max(self._reach, self._reach_of(carried))
-            setup.carry_from = event if isinstance(stage.step, GraspStep) else 0
-        setup.carry_until = event if isinstance(stage.step, PlaceStep | ThrowStep) else ALWAYS
         problem = Problem(
-            setup, spheres, solids, Task.table(_with_holds(passed, tasks, is_last)), nearby
+            setup,
+            self._carrying(setup, stage, event),
+            solids,
+            Task.table(_with_holds(passed, tasks, is_last)),
+            _nearby(solids, start.position, tasks, end, routes),
         )
-        return Window(problem, steps, kept, is_last, things, routes)
+        return Window(problem, steps, kept, is_last, things, routes, began)
+
+    def next_window(self, course: Course, window: Window, kept: Trajectory) -> Window:
+        passed = window.problem.tasks[window.kept - 1 - len(window.steps)]
+        first, lasted = window.steps.start + window.kept, kept.duration
+        return self.window(course, first, kept.state_at(lasted), window.began + lasted, passed)
 
     def bounds(self, mission: Mission) -> Bounds:
         """Return the mission's limits, else the vehicle's, with thrust in reserve for a payload."""
@@ -220,6 +225,18 @@ class Formulator:
             start = StartState(body, yaw=aim.yaw)
         return aims, knot, False
 
+    def _carrying(self, setup: Setup, stage: Stage, event: int) -> Table[Sphere]:
+        """Return the vehicle's spheres and then the object's, and write when that is carried."""
+        spheres = self._spheres.copy()
+        setup.reach, setup.carry_from = self._reach, ALWAYS
+        if item := stage.item:
+            gripped = grip_height(self.vehicle.gripper, item)
+            spheres[-1] = carried = carried_sphere(self.vehicle, item, gripped)
+            setup.reach = max(self._reach, self._reach_of(carried))
+            setup.carry_from = event if isinstance(stage.step, GraspStep) else 0
+        setup.carry_until = event if isinstance(stage.step, PlaceStep | ThrowStep) else ALWAYS
+        return spheres
+
     def _write_boundary(self, boundary: Array, start: StartState, end: Vec3, yaw: float) -> None:
         rest = self.vehicle.arm.rest
         boundary[:4, :7] = (
@@ -234,6 +251,16 @@ class Formulator:
     def _reach_of(self, sphere: Sphere) -> float:
         arm = self.vehicle.arm.upper_arm + self.vehicle.arm.rod
         return math.hypot(*sphere.offset) + sphere.follows_arm * arm + sphere.keep_out
+
+
+def _nearby(
+    solids: Table[Solid], start: Vec3, tasks: list[Task], end: Vec3, routes: tuple[Route, Route]
+) -> Array:
+    if len(solids) <= _FEW_SOLIDS:
+        return np.arange(len(solids))
+    bodies = [task.seed[0, :3] for task in tasks]
+    there, onward = (() if path is None else path for path in routes)
+    return nearby_solids(solids, np.array([start, *there, *bodies, *onward, end]))
 
 
 def _shares_window(stage: Stage, following: Stage) -> bool:

@@ -55,7 +55,7 @@ class Planner:
         )
         for attempt in list(self._strategy.attempts(window))[:1]:
             trajectory = self.refiner.refine(*attempt[:3]).trajectory
-            self._strategy.judge(attempt, trajectory)
+            attempt.judge(trajectory)
             trajectory.sample(0.0)
 
     def plan(
@@ -76,33 +76,26 @@ class Planner:
             load_routing()
         clock = now_ns()
         check_budget(budget_ms)
-        course, state = self.formulator.course(mission, held), start or StartState(mission.start)
+        course = self.formulator.course(mission, held)
+        window = self.formulator.window(course, 0, start or StartState(mission.start), warm=warm)
         parts: list[Trajectory] = []
-        first, began, passed, calls, iterations = 0, 0.0, None, 0, 0
+        calls = iterations = 0
         while True:
-            window = self.formulator.window(course, first, state, began, passed, warm)
             # A step may also use what earlier ones left of their budgets.
             deadline = deadline_ns(clock, budget_ms, max(window.steps.stop, 1))
-            best, tried = self._search(window, warm, deadline)
+            best, tried = self.search(window, None if parts else warm, deadline)
             calls += len(tried)
             iterations += sum(candidate.trajectory.iterations for candidate in tried)
             if best is None:
                 late = f" (the budget of {budget_ms} ms ran out)" if now_ns() >= deadline else ""
-                parts = [Trajectory(explain(mission, course, window, tried, began) + late)]
+                parts = [Trajectory(explain(mission, course, window, tried) + late)]
                 break
-            carried_over = len(best.events) - len(window.steps)
-            if carried_over:
-                best = replace(best, events=best.events[carried_over:])
-            end = best.duration
-            if not window.is_last:
-                end = min(end, best.events[window.kept - 1].t + window.problem.setup.kept_after)
-            parts.append(best if window.is_last else best.until(end))
+            parts.append(window.kept_part(best))
             if reason := objection(course, window, parts[-1]):
-                parts = [Trajectory(blame(mission, first, reason))]
+                parts = [Trajectory(blame(mission, window.steps.start, reason))]
             if reason or window.is_last:
                 break
-            passed = window.problem.tasks[carried_over + window.kept - 1]
-            warm, first, state, began = None, first + window.kept, best.state_at(end), began + end
+            window = self.formulator.next_window(course, window, parts[-1])
         return replace(
             joined(parts),
             planning_ms=(now_ns() - clock) / 1e6,
@@ -110,8 +103,8 @@ class Planner:
             iterations=iterations,
         )
 
-    def _search(
-        self, window: Window, warm: WarmStart | None, deadline: int
+    def search(
+        self, window: Window, warm: WarmStart | None = None, deadline: int = NO_DEADLINE
     ) -> tuple[Trajectory | None, list[Candidate]]:
         """Return the first safe trajectory that is accepted, else the best safe one, and all."""
         best, best_rank, tried = None, math.inf, []
@@ -124,7 +117,7 @@ class Planner:
                 tried.append(self.refiner.refine(firmer, attempt.x, tuning.WARM_START, deadline))
             trajectory, fault = tried[-1]
             if fault is None:
-                accepted, rank = self._strategy.judge(attempt, trajectory)
+                accepted, rank = attempt.judge(trajectory)
                 if accepted:
                     return trajectory, tried
                 if best is None or rank < best_rank:

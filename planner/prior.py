@@ -1,7 +1,7 @@
 """The learned seed, and the frame in which it is learned.
 
-That frame is centred on the grasp point, faces along the gripper's heading and is mirrored so that
-the start lies to the left. Moving, turning or mirroring a scene thus changes nothing in it.
+That frame is centred on the task's point, faces along its heading and is mirrored so that start and
+goal lie mostly to the left. Moving, turning or mirroring a scene thus changes nothing in it.
 """
 
 from typing import NamedTuple
@@ -11,19 +11,19 @@ import numpy as np
 from common.kernel import inlined, kernel
 from common.records import Array
 from common.rotations import turned
-from common.vectors import Vec3, add, norm, put, sub, vec
+from common.vectors import Vec3, add, put, sub, vec
 from planner.features import entry_direction
 from planner.motion import FREE_AXES
 from planner.networks import Network
 from planner.problem import Problem
 from planner.spline import variable_count
-from planner.tasks.task import Kind, Task
+from planner.tasks.task import Task
 
 SEGMENTS = 6
 VARIABLES = variable_count(SEGMENTS)
-CONDITIONS = 9  # start, goal, min_speed, and the limits on tilt rate and thrust
-
-_STILL = 0.05  # m/s and m/s2; a start this slow is a hover to the prior
+# The start's position, velocity and acceleration; the goal; the task's min_speed, radius and lean;
+# the limits on tilt rate and thrust. A prior ignores those that never varied for its kind of task.
+CONDITIONS = 17
 
 
 class Guess(NamedTuple):
@@ -36,7 +36,7 @@ class Prior:
         """`low` and `high` bound the conditions for which it may be trusted."""
         self._network = Network(onnx)
         self._range = np.array([low, high], dtype=float)
-        self._conditions = np.zeros((1, CONDITIONS))
+        self._conditions = np.zeros((1, CONDITIONS), np.float32)
 
     def guess(self, problem: Problem) -> Guess | None:
         """Return a seed, or None for a problem unlike those it was trained on."""
@@ -50,51 +50,59 @@ class Prior:
 
 @kernel
 def write_conditions(problem: Problem, conditions: Array) -> None:
-    grasp, setup = problem.tasks[0], problem.setup
+    task, boundary, limits = problem.tasks[0], problem.setup.boundary, problem.setup.limits
     side = _side(problem)
-    put(conditions, _mirrored(_from_world(grasp, vec(setup.boundary[0])), side))
-    put(conditions[3:], _mirrored(_from_world(grasp, vec(setup.boundary[3])), side))
-    put(conditions[6:], (grasp.min_speed, setup.limits.tilt_rate, setup.limits.thrust_max))
+    for row in range(4):
+        value = vec(boundary[row])
+        seen = _along(task, value) if row % 3 else _from_world(task, value)
+        put(conditions[3 * row :], _mirrored(seen, side))
+    lean = side * _along(task, vec(task.thrust_axis))[1]
+    put(conditions[12:], (task.min_speed, task.radius, lean))
+    conditions[15], conditions[16] = limits.tilt_rate, limits.thrust_max
 
 
 @kernel
 def change_frame(problem: Problem, x: Array, into_prior: bool) -> None:
     """Take the solver's variables into the prior's frame, or back, in place."""
-    grasp, side = problem.tasks[0], _side(problem)
-    cos, sin = entry_direction(grasp)
+    task, side = problem.tasks[0], _side(problem)
+    cos, sin = entry_direction(task)
     for waypoint in range(problem.setup.segments - 1):
         body, arm = x[FREE_AXES * waypoint :], x[FREE_AXES * waypoint + 3 :]
         if into_prior:
-            put(body, _mirrored(_from_world(grasp, vec(body)), side))
+            put(body, _mirrored(_from_world(task, vec(body)), side))
             put(arm, _mirrored(turned(vec(arm), cos, -sin), side))
         else:
-            offset = turned(_mirrored(vec(body), side), grasp.cos_heading, grasp.sin_heading)
-            put(body, add(vec(grasp.point), offset))
+            offset = turned(_mirrored(vec(body), side), task.cos_heading, task.sin_heading)
+            put(body, add(vec(task.point), offset))
             put(arm, turned(_mirrored(vec(arm), side), cos, sin))
 
 
 @kernel
 def _is_familiar(problem: Problem, trusted: Array, conditions: Array) -> bool:
-    setup = problem.setup
-    if len(problem.tasks) != 1 or setup.segments != SEGMENTS:
-        return False
-    if problem.tasks[0].kind != Kind.GRASP or not problem.tasks[0].as_trained:
+    if len(problem.tasks) != 1 or problem.setup.segments != SEGMENTS:
         return False
     write_conditions(problem, conditions)
-    familiar = max(norm(vec(setup.boundary[1])), norm(vec(setup.boundary[2]))) < _STILL
+    familiar = problem.tasks[0].as_trained
     for i in range(CONDITIONS):
         familiar &= trusted[0, i] <= conditions[i] <= trusted[1, i]
     return familiar
 
 
 @inlined
-def _from_world(grasp: Task, p_W: Vec3) -> Vec3:
-    return turned(sub(p_W, vec(grasp.point)), grasp.cos_heading, -grasp.sin_heading)
+def _along(task: Task, v_W: Vec3) -> Vec3:
+    return turned(v_W, task.cos_heading, -task.sin_heading)
+
+
+@inlined
+def _from_world(task: Task, p_W: Vec3) -> Vec3:
+    return _along(task, sub(p_W, vec(task.point)))
 
 
 @inlined
 def _side(problem: Problem) -> float:
-    return 1.0 if _from_world(problem.tasks[0], vec(problem.setup.boundary[0]))[1] >= 0 else -1.0
+    task, boundary = problem.tasks[0], problem.setup.boundary
+    left = _from_world(task, vec(boundary[0]))[1] + _from_world(task, vec(boundary[3]))[1]
+    return 1.0 if left >= 0 else -1.0
 
 
 @inlined

@@ -36,15 +36,13 @@ _STEP_FAULTS = {
 }
 
 
-def explain(
-    mission: Mission, course: Course, window: Window, tried: list[Candidate], began: float
-) -> str:
+def explain(mission: Mission, course: Course, window: Window, tried: list[Candidate]) -> str:
     """Say why the nearest of a window's candidates failed, or raise if none could have passed."""
     names = solid_names(course, window)
     _raise_if_impossible(mission, window, names)
     nearest, verdict = min(tried, key=lambda candidate: candidate.trajectory.cost)
     assert verdict is not None
-    reason = describe_fault(window.problem, nearest, verdict, names, began)
+    reason = describe_fault(window.problem, nearest, verdict, names, window.began)
     if not mission.steps:
         return reason
     tasks = list(window.problem.tasks)[-len(window.steps) :]

@@ -1,4 +1,4 @@
-"""Flies only the second around a grasp, to label it for training. Evaluation never does this."""
+"""Flies only from just before a grasp until it or a throw is settled. Evaluation never does."""
 
 import math
 
@@ -31,6 +31,7 @@ from sim.simulator import Simulator
 _LEAD_IN = 0.4  # s before the grasp
 _FIRST_LOOK, _LOOK_EVERY = 0.25, 0.1  # s after it
 _GIVE_UP = 0.55  # s after it, if the object is not in hand
+_IN_THE_BIN = 0.9  # s after a throw, by when the object has fallen and bounced
 _AT_REST = 0.0015  # m that a securely held object moves in the gripper between looks
 # What whole flights have by then, in standard deviations: m, m/s and s.
 _POSITION_ERROR, _VELOCITY_ERROR, _DELAY_ERROR = 0.006, 0.02, 0.001
@@ -46,7 +47,11 @@ def fly_excerpts(
         length = trajectory.duration + CLOSING_HOVER - skipped
         session = simulator.prepare(mission, trajectory, draws, -skipped, world=world)
         _join_in_flight(session, simulator, draws)
-        _run_until_settled(session, trajectory.events[0].t - skipped, length)
+        kind, t = trajectory.events[-1]
+        if kind == "throw":
+            session.run(round((t - skipped + _IN_THE_BIN) / TICK_PERIOD))
+        else:
+            _run_until_settled(session, t - skipped, length)
         outcomes.append(session.outcome(mission, check_goal=False))
         world = session.world
     return outcomes

@@ -13,6 +13,7 @@ from cyclopts import Parameter
 from common.cli import Count, JsonOption, Seed, VehicleOption, new_app, print_json, run, say
 from common.errors import InputError
 from common.vehicle import load_vehicle
+from planner.bundle import JudgedSkill, Skill
 from sim.parallel import spread
 from training.cluster import ray_cluster
 from training.settings import FULL, QUICK
@@ -39,13 +40,15 @@ class RunOptions:
     ray: Annotated[str | None, Parameter(help="The address of a Ray cluster to work on.")] = None
 
     @contextmanager
-    def opened(self) -> Iterator["Run"]:
+    def opened(self, skill: Skill = "grasp") -> Iterator["Run"]:
         require_extra()
+        from training.finish import for_skill
         from training.run import Run
 
         vehicle, local = load_vehicle(self.vehicle), partial(spread, workers=self.workers)
         with ray_cluster(self.ray) if self.ray else nullcontext(local) as workers:
-            yield Run(self.out, vehicle, QUICK if self.quick else FULL, self.seed, workers)
+            sizes = QUICK if self.quick else FULL
+            yield for_skill(Run(self.out, vehicle, sizes, self.seed, workers), skill)
 
 
 @app.command(name="run", sort_key=0)
@@ -72,30 +75,30 @@ def run_all(*, options: RunOptions, json: JsonOption = False) -> None:
 
 
 @app.command(sort_key=1)
-def offline(*, options: RunOptions) -> None:
+def offline(*, options: RunOptions, skill: Skill = "grasp") -> None:
     """Solve scenes from the heuristic seed, and fit the offline prior to them."""
-    with options.opened() as training:
+    with options.opened(skill) as training:
         _report("offline prior", training.offline)
 
 
 @app.command(sort_key=2)
-def evolve(*, options: RunOptions) -> None:
+def evolve(*, options: RunOptions, skill: Skill = "grasp") -> None:
     """Evolve the prior against the deployed solver, after the stages before it."""
-    with options.opened() as training:
+    with options.opened(skill) as training:
         _report("evolved prior", training.evolved)
 
 
 @app.command(sort_key=3)
-def critic(*, options: RunOptions) -> None:
-    """Fly grasps and fit the critic to their outcomes, after the stages before it."""
-    with options.opened() as training:
+def critic(*, options: RunOptions, skill: JudgedSkill = "grasp") -> None:
+    """Fly varied plans and fit the critic to their outcomes, after the stages before it."""
+    with options.opened(skill) as training:
         _report("critic", training.critic)
 
 
 @app.command(sort_key=4)
-def align(*, options: RunOptions) -> None:
+def align(*, options: RunOptions, skill: JudgedSkill = "grasp") -> None:
     """Evolve the prior again with the critic as the cost, after the stages before it."""
-    with options.opened() as training:
+    with options.opened(skill) as training:
         _report("aligned prior", training.aligned)
 
 

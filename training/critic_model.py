@@ -1,4 +1,4 @@
-"""Fits the critic: an ensemble that predicts contact, lift and completion from a plan."""
+"""Fits the critic: an ensemble that predicts from a plan which stages of its task succeed."""
 
 from typing import Any
 
@@ -12,7 +12,7 @@ from planner.critic import CriticWeights
 from planner.critic_cost import CAUTION, HIDDEN, LEAST_VARIANCE, MARGIN, MEMBERS, STAGES
 from planner.features import FEATURES, FIRST_TRAIT
 from training import mlp
-from training.executions import GRASPS_PER_SCENE, Examples
+from training.executions import PLANS_PER_SCENE, Examples
 from training.store import Arrays
 
 _BATCH, _PAIR_BATCH = 256, 32
@@ -27,9 +27,7 @@ def fit_critic(examples: Examples, steps: int, seed: int, label: str) -> Arrays:
     x, labels = (examples.features - mean) @ transform, examples.labels
     held = is_held_out(examples)
     pairs = outcome_pairs(labels[~held, -1], examples.scene[~held])
-    layers = mlp.new_layers(
-        np.random.default_rng(seed), [FEATURES, *HIDDEN, len(STAGES)], (MEMBERS,)
-    )
+    layers = mlp.new_layers(np.random.default_rng(seed), [FEATURES, *HIDDEN, STAGES], (MEMBERS,))
     layers, curve = mlp.fit(
         layers,
         batch_loss,
@@ -57,7 +55,7 @@ def is_held_out(examples: Examples) -> Array:
 
 
 def energy(logits: jax.Array) -> jax.Array:
-    """From logits [member, grasp, stage], the energy of each grasp."""
+    """From logits [member, plan, stage], the energy of each plan."""
     cautious = logits.mean(axis=0) - CAUTION * jnp.sqrt(logits.var(axis=0) + LEAST_VARIANCE)
     return jax.nn.softplus(MARGIN - cautious).sum(axis=-1)
 
@@ -68,7 +66,7 @@ def batch_loss(layers: mlp.Layers, data: Any, key: jax.Array) -> jax.Array:
     row_key, pair_key = jax.random.split(key)
     rows = jax.random.randint(row_key, (MEMBERS, _BATCH), 0, len(x))
     logits = mlp.forward(layers, x[rows])
-    # Completion needs a lift, and a lift needs contact.
+    # Each stage needs the one before.
     disorder = (jax.nn.relu(jnp.diff(logits, axis=-1)) ** 2).mean()
     loss = label_loss(logits, labels[rows]) + _ORDER_WEIGHT * disorder
     if len(pairs):
@@ -85,7 +83,7 @@ def label_loss(logits: jax.Array, labels: Any) -> jax.Array:
 def outcome_pairs(completed: Array, scene: Array) -> Array:
     """Return rows of the indices of a success and a failure from one scene."""
     pairs = []
-    for apart in range(1, GRASPS_PER_SCENE):
+    for apart in range(1, PLANS_PER_SCENE):
         first = np.flatnonzero(scene[:-apart] == scene[apart:])
         for a, b in ((first, first + apart), (first + apart, first)):
             pairs.append(np.column_stack([a, b])[completed[a] > completed[b]])

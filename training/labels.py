@@ -15,9 +15,9 @@ from planner.mission import Mission
 from planner.prior import CONDITIONS, VARIABLES, change_frame, write_conditions
 from planner.problem import Problem
 from planner.seed import heuristic_seed
-from planner.trajectory import Trajectory
+from planner.trajectory import StartState, Trajectory
 from training.store import Arrays, stacked
-from training.workshop import Brief, Workshop
+from training.workshop import Brief, Scene, Workshop, last_problem
 
 MAX_CALLS = 3  # of the solver on one candidate
 TARGET_ITERATIONS = 6  # within which a good seed converges
@@ -35,18 +35,19 @@ class Refined(NamedTuple):
 def solve_scenes(brief: Brief, indices: range) -> Arrays:
     """Label each scene with its solution from the heuristic seed."""
     shop, rows = Workshop(brief), []
-    for mission, problem, _ in shop.scenes(indices):
-        x = heuristic_seed(problem)
-        trajectory, fault = shop.refiner.refine(problem, x, THOROUGH)
+    for scene in shop.scenes(indices):
+        x = heuristic_seed(scene.problem)
+        trajectory, fault = shop.refiner.refine(scene.problem, x, THOROUGH)
         if fault is None:
-            rows.append(label_row(mission, Refined(x, trajectory)))
+            rows.append(label_row(scene, Refined(x, trajectory)))
     return stacked(rows)
 
 
 def evolve_scenes(brief: Brief, candidates: int, spread: float, indices: range) -> Arrays:
     """Label each scene with the solver input of its elite among seeds around the prior's."""
     shop, rows = Workshop(brief), []
-    for mission, problem, rng in shop.scenes(indices):
+    for scene in shop.scenes(indices):
+        problem, rng = scene.problem, scene.rng
         guess = shop.guess(problem)
         # The prior that aligning starts from expects the hand-set cost, which is another matter.
         threshold = np.inf if brief.critic else COST_ALLOWANCE * guess.cost
@@ -54,9 +55,7 @@ def evolve_scenes(brief: Brief, candidates: int, spread: float, indices: range) 
         seeds[0] = guess.x
         refined = [refine_with_restarts(shop, problem, seed, threshold) for seed in seeds]
         if eligible := [result for result in refined if result]:
-            rows.append(
-                label_row(mission, min(eligible, key=lambda result: result.trajectory.cost))
-            )
+            rows.append(label_row(scene, min(eligible, key=lambda result: result.trajectory.cost)))
     return stacked(rows)
 
 
@@ -64,9 +63,10 @@ def refine_with_restarts(
     shop: Workshop, problem: Problem, x: Array, threshold: float
 ) -> Refined | None:
     """Call the deployed solver until cost and iterations meet their targets, or calls run out."""
+    schedule = tuning.CRITIC_START if len(problem.critics) else tuning.WARM_START
     for _ in range(MAX_CALLS):
         seed = x.copy()
-        trajectory, fault = shop.refiner.refine(problem, x, tuning.WARM_START)
+        trajectory, fault = shop.refiner.refine(problem, x, schedule)
         good = fault is None and trajectory.cost <= threshold
         if good and trajectory.iterations <= TARGET_ITERATIONS:
             break
@@ -77,16 +77,19 @@ def in_prior_frame(vehicle: Vehicle, labels: Arrays) -> tuple[Array, Array]:
     """Return the conditions and the target seeds of stored labels."""
     formulator = Formulator(vehicle)
     conditions, seeds = np.empty((len(labels["seed"]), CONDITIONS)), labels["seed"].copy()
-    for mission, condition, seed in zip(labels["mission"], conditions, seeds, strict=True):
-        problem = formulator.problem(msgspec.json.decode(bytes(mission), type=Mission))
+    for row, (condition, seed) in enumerate(zip(conditions, seeds, strict=True)):
+        mission = msgspec.json.decode(bytes(labels["mission"][row]), type=Mission)
+        start = msgspec.json.decode(bytes(labels["start"][row]), type=StartState)
+        problem = last_problem(formulator, mission, start)
         write_conditions(problem, condition)
         change_frame(problem, seed, True)
     return conditions, seeds
 
 
-def label_row(mission: Mission, refined: Refined) -> dict[str, Any]:
+def label_row(scene: Scene, refined: Refined) -> dict[str, Any]:
     return {
-        "mission": msgspec.json.encode(mission),
+        "mission": msgspec.json.encode(scene.mission),
+        "start": msgspec.json.encode(scene.start),
         "seed": refined.seed,
         "cost": refined.trajectory.cost,
         "iterations": refined.trajectory.iterations,

@@ -6,31 +6,34 @@ from typing import Any
 import jax.numpy as jnp
 import msgspec
 import numpy as np
+from msgspec.structs import replace
 
 from common.records import Array
 from common.vehicle import Vehicle
 from planner import tuning
 from planner.bundle import (
-    CRITIC,
-    CRITIC_WEIGHTS,
-    PRIOR_OF,
+    JUDGED_SKILLS,
     Bundle,
     Known,
     Manifest,
     Method,
+    Skill,
+    Trust,
     checksum,
+    critic_files,
+    prior_file,
 )
 from planner.fingerprint import fingerprint
 from planner.problem import NO_CRITIC
 from sim.evaluation import Stack, evaluate
 from sim.parallel import Spread
-from sim.suites import GRASP_SUITES
 from training import mlp
 from training.critic_model import critic_weights, energy
 from training.export import critic_onnx, prior_onnx
 from training.prior_model import raw_layers
 from training.run import Run
 from training.scenes import suite_scenes
+from training.skills import SKILLS
 from training.store import Arrays
 from training.workshop import Workshop
 
@@ -41,52 +44,35 @@ _KNOWN_INPUTS = 3
 
 
 def pack(run: Run) -> Bundle:
-    files: dict[str, bytes] = {}
-    known: dict[str, Known] = {}
+    """Return the run's earlier skills, with its own added."""
+    bundle, judged = run.earlier or _empty_bundle(run), run.skill in JUDGED_SKILLS
     rng = np.random.default_rng(run.seed)
-    priors: dict[Method, Arrays] = {
-        "offline": run.offline,
-        "evolved": run.evolved,
-        "critic-cost": run.aligned,
-    }
+    priors: dict[Method, Arrays] = {"offline": run.offline, "evolved": run.evolved}
+    if judged:
+        priors["critic-cost"] = run.aligned
+    low, high = run.offline["trusted"].tolist()
+    trust = Trust((low, high), _max_energy(run) if judged else None)
+    counts = {f"{run.skill}_executions": int(run.critic["executions"])} if judged else {}
+    manifest = replace(
+        bundle.manifest,
+        skills=bundle.manifest.skills | {run.skill: trust},
+        training=bundle.manifest.training | counts,
+    )
+    bundle = Bundle(manifest, bundle.files)
     for method, model in priors.items():
         layers, inputs = raw_layers(model), _examples(rng, *model["trusted"])
-        files[PRIOR_OF[method]] = prior_onnx(layers)
         seeds = mlp.forward(layers, jnp.asarray(inputs))[:, :-1]
-        known[PRIOR_OF[method]] = Known(inputs.tolist(), seeds.ravel().tolist())
-    low, high = run.offline["trusted"].tolist()
-    manifest = Manifest(
-        checksums={},
-        fingerprint=fingerprint(run.vehicle),
-        known=known,
-        conditions=(low, high),
-        max_energy=_max_energy(run),
-        default_method=CONTENDERS[-1],
-        training={
-            "osprey": version("osprey"),
-            "seed": run.seed,
-            "sizes": msgspec.to_builtins(run.sizes),
-            "executions": int(run.critic["executions"]),
-        },
-    )
-    return with_critic(Bundle(manifest, files), run.critic)
+        files = {prior_file(run.skill, method): prior_onnx(layers)}
+        bundle = _with_network(bundle, files, Known(inputs.tolist(), seeds.ravel().tolist()))
+    return with_critic(bundle, run.critic, run.skill) if judged else bundle
 
 
-def with_critic(bundle: Bundle, critic: Arrays) -> Bundle:
-    """Return the bundle with this critic, and with its checksums brought up to date."""
-    layers = mlp.from_arrays(critic)
-    files = bundle.files | {
-        CRITIC: critic_onnx(layers),
-        CRITIC_WEIGHTS: critic_weights(critic).to_bytes(),
-    }
+def with_critic(bundle: Bundle, critic: Arrays, skill: Skill = "grasp") -> Bundle:
+    layers, (onnx, weights) = mlp.from_arrays(critic), critic_files(skill)
+    files = {onnx: critic_onnx(layers), weights: critic_weights(critic).to_bytes()}
     inputs = _examples(np.random.default_rng(0), critic["low"], critic["high"])
     energies = energy(mlp.forward(layers, jnp.asarray(inputs)))
-    manifest = msgspec.structs.replace(
-        bundle.manifest,
-        checksums={name: checksum(data) for name, data in files.items()},
-        known=bundle.manifest.known | {CRITIC: Known(inputs.tolist(), energies.tolist())},
-    )
-    return Bundle(manifest, files)
+    return _with_network(bundle, files, Known(inputs.tolist(), energies.tolist()))
 
 
 def measure(
@@ -94,7 +80,7 @@ def measure(
 ) -> dict[str, Any]:
     """Fly whole episodes on each suite's tuning scenes, which are the same for every bundle."""
     results: dict[str, Any] = {}
-    for suite in GRASP_SUITES:
+    for suite in (suite for skill in bundle.manifest.skills for suite in SKILLS[skill].SUITES):
         missions = suite_scenes(vehicle, suite, scenes, "tuning")
         results[suite] = evaluate(missions, Stack(vehicle, method, bundle), spread).to_json()
     return results
@@ -107,13 +93,40 @@ def with_evaluation(bundle: Bundle, evaluation: dict[str, Any]) -> Bundle:
         return sum(result["complete"] for result in evaluation[method].values())
 
     best = max(reversed(CONTENDERS), key=completed)
-    manifest = msgspec.structs.replace(bundle.manifest, evaluation=evaluation, default_method=best)
+    manifest = replace(bundle.manifest, evaluation=evaluation, default_method=best)
     return Bundle(manifest, bundle.files)
+
+
+def _empty_bundle(run: Run) -> Bundle:
+    origin = {
+        "osprey": version("osprey"),
+        "seed": run.seed,
+        "sizes": msgspec.to_builtins(run.sizes),
+    }
+    manifest = Manifest(
+        checksums={},
+        fingerprint=fingerprint(run.vehicle),
+        known={},
+        skills={},
+        default_method=CONTENDERS[-1],
+        training=origin,
+    )
+    return Bundle(manifest, {})
+
+
+def _with_network(bundle: Bundle, files: dict[str, bytes], known: Known) -> Bundle:
+    """The first of the files is the network in ONNX."""
+    manifest = replace(
+        bundle.manifest,
+        checksums=bundle.manifest.checksums | {name: checksum(files[name]) for name in files},
+        known=bundle.manifest.known | {next(iter(files)): known},
+    )
+    return Bundle(manifest, bundle.files | files)
 
 
 def _max_energy(run: Run) -> float:
     shop, energies = Workshop(run.brief(run.evolved, run.critic)), []
-    for _, problem, _ in shop.scenes(run.scenes("calibration", 0, 4 * run.sizes.shard)):
+    for *_, problem, _ in shop.scenes(run.scenes("calibration", 0, 4 * run.sizes.shard)):
         hand_set = problem._replace(critics=NO_CRITIC)
         trajectory, _ = shop.refiner.refine(hand_set, shop.guess(problem).x, tuning.WARM_START)
         energies.append(shop.critic.energy(problem, trajectory))

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
@@ -10,13 +11,14 @@ import msgspec
 
 from common.errors import InputError, blaming
 from common.vehicle import Vehicle
+from planner.bundle import Bundle, Skill
 from planner.fingerprint import Fingerprint, fingerprint
 from sim.parallel import Spread
 from training import store
 from training.critic_model import critic_weights, fit_critic
 from training.curves import write_curves
 from training.executions import (
-    GRASPS_PER_SCENE,
+    PLANS_PER_SCENE,
     Examples,
     examples_of,
     execute_scenes,
@@ -27,6 +29,7 @@ from training.labels import evolve_scenes, in_prior_frame, solve_scenes
 from training.mlp import from_arrays
 from training.prior_model import fit_prior, raw_layers
 from training.settings import Sizes
+from training.skills import SKILLS
 from training.store import Arrays
 from training.workshop import Brief
 
@@ -49,15 +52,26 @@ class Recipe(msgspec.Struct, frozen=True):
     vehicle: dict[str, Any]
 
 
+class BeyondTheVehicle(InputError):
+    """No scene of a skill can be planned."""
+
+
+@dataclass
 class Run:
-    def __init__(
-        self, folder: Path, vehicle: Vehicle, sizes: Sizes, seed: int, spread: Spread
-    ) -> None:
-        self.folder, self.vehicle, self.sizes, self.seed = folder, vehicle, sizes, seed
-        self.spread = spread
-        recipe = Recipe(FORMAT, seed, sizes, fingerprint(vehicle), msgspec.to_builtins(vehicle))
-        with blaming(folder):
-            _claim(folder, msgspec.json.encode(recipe))
+    """One skill's part of the run in `folder`."""
+
+    folder: Path
+    vehicle: Vehicle
+    sizes: Sizes
+    seed: int
+    spread: Spread
+    skill: Skill = "grasp"
+    earlier: Bundle | None = None  # the skills before it
+
+    def __post_init__(self) -> None:
+        values = fingerprint(self.vehicle), msgspec.to_builtins(self.vehicle)
+        with blaming(self.folder):
+            _claim(self.folder, msgspec.json.encode(Recipe(FORMAT, self.seed, self.sizes, *values)))
 
     def solves(self) -> Arrays:
         work = partial(solve_scenes, self.brief())
@@ -75,7 +89,9 @@ class Run:
     def executions(self, round: int) -> list[Path]:
         """After the first round, the critic is the solver's cost, and so is shown its mistakes."""
         brief = self.brief(self.evolved, self._critic(round - 1) if round else None)
-        scenes = math.ceil(self.sizes.executions[round] / GRASPS_PER_SCENE)
+        scenes = math.ceil(
+            SKILLS[self.skill].SHARE * self.sizes.executions[round] / PLANS_PER_SCENE
+        )
         return self._shards("executions", round, scenes, partial(execute_scenes, brief))
 
     @cached_property
@@ -103,6 +119,8 @@ class Run:
             prior_onnx(raw_layers(prior)) if prior else b"",
             critic_onnx(from_arrays(critic)) if critic else b"",
             critic_weights(critic).to_bytes() if critic else b"",
+            self.skill,
+            self.earlier,
         )
 
     @staticmethod
@@ -132,20 +150,21 @@ class Run:
         def make() -> Arrays:
             data = labels()
             conditions, seeds = in_prior_frame(self.vehicle, data)
-            label = f"Fitting prior {name}"
+            label = f"Fitting {self.skill} prior {name}"
             return fit_prior(conditions, seeds, data["cost"], steps, self.seed, label, previous)
 
         return self._network(f"prior-{name}", make)
 
     def _critic(self, round: int) -> Arrays:
         def make() -> Arrays:
-            label = f"Fitting critic {round}"
-            return fit_critic(self.examples(round + 1), self.sizes.critic_steps, self.seed, label)
+            label = f"Fitting {self.skill} critic {round}"
+            steps = math.ceil(SKILLS[self.skill].SHARE * self.sizes.critic_steps)
+            return fit_critic(self.examples(round + 1), steps, self.seed, label)
 
         return self._network(f"critic-{round}", make)
 
     def _network(self, name: str, make: Callable[[], Arrays]) -> Arrays:
-        path = self.folder / "networks" / f"{name}.npz"
+        path = self.folder / "networks" / f"{self.skill}-{name}.npz"
         if not path.exists():
             store.save(path, make())
             write_curves(self.folder)
@@ -156,7 +175,7 @@ class Run:
     ) -> list[Path]:
         scenes, size = self.scenes(stage, round, count), self.sizes.shard
         jobs = [scenes[first : first + size] for first in range(0, count, size)]
-        name = f"{stage}-{round}"
+        name = f"{self.skill}-{stage}-{round}"
         return store.fill_shards(
             self.folder / "data" / name, work, jobs, self.spread, f"Data {name}"
         )
@@ -164,9 +183,9 @@ class Run:
     def _labels(self, paths: list[Path]) -> Arrays:
         shards = list(map(store.load, paths))
         if not any(shards):
-            raise InputError(
-                "no training scene can be planned with this vehicle; "
-                "`sim fly --vehicle FILE` says why"
+            raise BeyondTheVehicle(
+                f"no {self.skill} can be planned with this vehicle; "
+                f"`sim fly examples/{self.skill}.toml --vehicle FILE` says why"
             )
         return store.joined(shards)
 

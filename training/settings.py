@@ -1,4 +1,4 @@
-"""How much work each stage of a run does."""
+"""How much work each stage of a run does, for each skill."""
 
 import msgspec
 
@@ -17,7 +17,7 @@ class Sizes(msgspec.Struct, frozen=True):
 
 FULL = Sizes(
     solves=12_000,
-    prior_steps=9_000,
+    prior_steps=24_000,
     candidates=(6, 5, 4, 3),
     aligning_candidates=(3, 2, 2),
     replay=12_000,

@@ -41,12 +41,7 @@ def way_out(step: GateStep) -> Vec3:
 def aim(step: GateStep, situation: Situation) -> Aim:
     vehicle, hull = situation.vehicle, build_hull(situation.vehicle)
     through = step.axes[0]
-    depth = vehicle.arm.stow_height - _ARM_MARGIN
-    below = max(-vehicle.body.foot[2], vehicle.arm.mount + vehicle.gripper.finger_length - depth)
-    if item := situation.item:
-        below = max(below, vehicle.tool_drop - depth + item.size[2] / 2)
-    room = 2 * GATE_CLEARANCE * vehicle.limits.clearance
-    least = 2 * hull.radius + room, hull.top + below + room
+    least, below = least_size(vehicle, situation.item), _hanging(vehicle, situation.item)
     if step.size[0] <= least[0] or step.size[1] <= least[1]:
         raise InputError(
             f"size is {list(step.size)}; the vehicle needs over {least[0]:.3f} by {least[1]:.3f} m"
@@ -68,12 +63,30 @@ def aim(step: GateStep, situation: Situation) -> Aim:
         on_body=True,
         tolerance=min(step.size) / 2,
         thrust_axis=axis,
-        as_trained=True,
+        radius=step.size[1] / 2,
+        as_trained=situation.item is None,
     )
     speed = min(_SEED_SPEED, 0.8 * situation.speed_limit)
     a = scale(GRAVITY, sub(scale(axis[2], axis), UP))  # falling along the slot, not across it
-    write_seed(task, point, depth, scale(speed, through), a)
+    write_seed(task, point, _drawn_in(vehicle), scale(speed, through), a)
     return Aim(task, situation.start.yaw, settles=0.3)
+
+
+def least_size(vehicle: Vehicle, item: Object | None) -> tuple[float, float]:
+    hull = build_hull(vehicle)
+    room = 2 * GATE_CLEARANCE * vehicle.limits.clearance
+    return float(2 * hull.radius + room), float(hull.top + _hanging(vehicle, item) + room)
+
+
+def _hanging(vehicle: Vehicle, item: Object | None) -> float:
+    """Return how far below the body origin the feet, the fingers or the object reach."""
+    fingers = vehicle.arm.mount + vehicle.gripper.finger_length
+    gripper = max(fingers, vehicle.tool_drop + item.size[2] / 2) if item else fingers
+    return max(-vehicle.body.foot[2], gripper - _drawn_in(vehicle))
+
+
+def _drawn_in(vehicle: Vehicle) -> float:
+    return vehicle.arm.stow_height - _ARM_MARGIN
 
 
 @kernel

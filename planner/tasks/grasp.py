@@ -42,12 +42,12 @@ WEIGHTS = TaskWeights.new(
     speed_margin=0.03,
 )
 # Where the vehicle can turn back sharply, the tool swings past the object and a finger lands on it.
-_STURDY = copy(WEIGHTS)
-_STURDY.velocity[:], _STURDY.axis = (1.5, 3.0, 2.0), 3.0
-_STURDY.funnel, _STURDY.funnel_slope = 50.0, 0.25
+STURDY = copy(WEIGHTS)
+STURDY.velocity[:], STURDY.axis = (1.5, 3.0, 2.0), 3.0
+STURDY.funnel, STURDY.funnel_slope = 50.0, 0.25
 _SHARP_TILT_RATE, _SHARP_TURN = 2.0, 0.7  # rad/s, and straightness
 # An object stays as askew in the fingers as it was taken, so one to be set down is taken level.
-_CAREFUL = copy(_STURDY)
+_CAREFUL = copy(STURDY)
 _CAREFUL.velocity[:], _CAREFUL.axis = (4.0, 4.0, 3.0), 8.0
 
 _TURN_PER_METRE = 0.7  # rad of yaw on the way to a grasp, which keeps the turn gentle
@@ -82,7 +82,7 @@ def aim(step: GraspStep, situation: Situation) -> Aim:
         Kind.GRASP,
         situation,
         point,
-        _CAREFUL if careful else WEIGHTS if as_trained and not sharp else _STURDY,
+        _CAREFUL if careful else WEIGHTS if as_trained and not sharp else STURDY,
         heading,
         yaw,
         drift=item.velocity,

@@ -28,6 +28,8 @@ def demanded_rows(
         still = Motion(ZERO, ZERO, ZERO, ZERO, ZERO, ZERO)
         count = add_row(rows, count, Instant(0, 0.0, 0, 0.0), _HASTE, haste, still)
         count = extend_row_by_time(rows, count, task.knot, -_HASTE)
+    if task.kind == Kind.THROW:
+        return throw.landing_rows(task, durations, coefficients, rows, count)
     return grasp.min_speed_rows(task, durations, coefficients, rows, count)
 
 

@@ -37,6 +37,7 @@ class TaskWeights(Record):
     lift_acceleration: float  # m/s2; sets the climb-out
     min_speed: float  # per m/s
     speed_margin: float  # m/s
+    jerk: float  # per m/s3 at the knot
 
 
 class Task(Record):
@@ -58,7 +59,7 @@ class Task(Record):
     from_above: bool  # the gripper's opening cannot take the object from behind
     held: Stored3  # 1 on each axis that the tool keeps until knot `held_until`
     held_until: int
-    radius: float  # a throw's least range
+    radius: float  # a throw's least range, or half a gate's height
     as_trained: bool  # the learned models apply to it
     traits: Annotated[Array, TRAITS]  # describe the object to the critic
     weights: TaskWeights

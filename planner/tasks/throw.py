@@ -28,14 +28,19 @@ from planner.tasks.task import (
     unit_axis,
 )
 
-WEIGHTS = TaskWeights.new(position=60.0, axis=0.4, funnel=4.0, lift=15.0)
+WEIGHTS = TaskWeights.new(
+    position=60.0,
+    axis=0.4,
+    funnel=4.0,
+    funnel_slope=0.6,  # horizontal over vertical speed at the opening; any flatter hides it
+    lift=15.0,
+    lift_acceleration=7.0 - GRAVITY,  # the open fingers must pull away from the falling object
+    jerk=0.012,  # with little, the exact instant of release matters little
+)
 
 MAX_MISS = 0.02  # m; between where the object should come down and the opening's centre
 _RANGE_MARGIN = 0.06  # m; the object leaves a little after the command, and tracking is imperfect
-_FLATTEST = 0.6  # horizontal over vertical speed at the opening; any flatter hides the opening
 _LOWEST = 0.25  # m of release above the opening
-_SMOOTHNESS = 0.012  # per m/s3; with little jerk, the exact instant of release matters little
-_LEAST_THRUST = 7.0  # m/s2; the open fingers must pull away from the falling object
 
 
 def lookout(step: ThrowStep, vehicle: Vehicle, item: Object, coming_from: Vec3) -> Vec3:
@@ -72,11 +77,14 @@ def aim(step: ThrowStep, situation: Situation) -> Aim:
 
 
 def _seed_height(step: ThrowStep) -> float:
-    return max(1.5 * _LOWEST, 0.55 * step.min_range / _FLATTEST)
+    return max(1.5 * _LOWEST, 0.55 * step.min_range / float(WEIGHTS.funnel_slope))
 
 
 @kernel
-def rows(task: Task, durations: Array, coefficients: Array, rows: Table[Row], count: int) -> int:
+def landing_rows(
+    task: Task, durations: Array, coefficients: Array, rows: Table[Row], count: int
+) -> int:
+    """Ask for what `is_broken` checks."""
     weights, now = task.weights, probe(task, durations, coefficients, 0.0)
     before = probe(task, durations, coefficients, -HALF_SPAN)
     after = probe(task, durations, coefficients, HALF_SPAN)
@@ -87,23 +95,32 @@ def rows(task: Task, durations: Array, coefficients: Array, rows: Table[Row], co
         by_v = scale(flight, by_p)
         miss = p[axis] + flight * v[axis]
         count = _add(task, before, after, weights.position, miss, by_p, by_v, rows, count)
-    flatness = v[0] - _FLATTEST * falling
-    if flatness > 0.0:
-        by_p = (0.0, 0.0, -_FLATTEST * GRAVITY / falling)
-        by_v = (1.0, 0.0, -_FLATTEST * v[2] / falling)
-        count = _add(task, before, after, weights.funnel, flatness, by_p, by_v, rows, count)
     for excess, by in (
         (now.offset[0] + task.radius, (1.0, 0.0, 0.0)),
         (_LOWEST - now.offset[2], (0.0, 0.0, -1.0)),
     ):
         if excess > 0.0:
             count = add_offset_row(task, now, weights.lift, excess, by, rows, count)
+    return count
+
+
+@kernel
+def rows(task: Task, durations: Array, coefficients: Array, rows: Table[Row], count: int) -> int:
+    weights, now = task.weights, probe(task, durations, coefficients, 0.0)
+    before = probe(task, durations, coefficients, -HALF_SPAN)
+    after = probe(task, durations, coefficients, HALF_SPAN)
+    _, v, falling, _ = _ballistics(before, after)
+    flatness = v[0] - weights.funnel_slope * falling
+    if flatness > 0.0:
+        by_p = (0.0, 0.0, -weights.funnel_slope * GRAVITY / falling)
+        by_v = (1.0, 0.0, -weights.funnel_slope * v[2] / falling)
+        count = _add(task, before, after, weights.funnel, flatness, by_p, by_v, rows, count)
     for axis in range(3):
         slope = Motion(ZERO, ZERO, ZERO, unit_axis(axis), ZERO, ZERO)
-        count = add_row(rows, count, now.at, _SMOOTHNESS, now.motion.j[axis], slope)
+        count = add_row(rows, count, now.at, weights.jerk, now.motion.j[axis], slope)
     for delay in (0.0, 0.1):
         at, motion, _ = probe(task, durations, coefficients, delay)
-        weak = _LEAST_THRUST - GRAVITY - motion.a[2]
+        weak = weights.lift_acceleration - motion.a[2]
         if weak > 0.0:
             slope = Motion(ZERO, ZERO, (0.0, 0.0, -1.0), ZERO, ZERO, ZERO)
             count = add_row(rows, count, at, 0.3, weak, slope)

@@ -9,12 +9,14 @@ from common.cli import run
 from common.errors import InputError
 from common.vehicle import load_vehicle
 from planner import features, tuning
-from planner.bundle import CRITIC_WEIGHTS, FILES, MANIFEST, SHIPPED_BUNDLE, checksum, load_bundle
+from planner.bundle import MANIFEST, SHIPPED_BUNDLE, checksum, critic_files, load_bundle
 from planner.cli import app
 from planner.critic import CriticWeights
 from planner.planning import Planner
 
 REFERENCE = files("common") / "vehicle.toml"
+CRITIC, CRITIC_WEIGHTS = critic_files("throw")
+FILES = ("grasp-offline.onnx", "gate-evolved.onnx", CRITIC, CRITIC_WEIGHTS)
 
 
 @pytest.fixture
@@ -81,8 +83,8 @@ def test_a_manifest_with_a_flipped_letter_is_refused_by_name(folder, refusal):
     [
         {"format": 2},
         {"default_method": "psychic"},
-        {"max_energy": "high"},
-        {"conditions": [[0.0], [1.0]]},
+        {"skills": {"grasp": {"conditions": [[0.0], [1.0]]}}},
+        {"skills": {"../juggle": {}}},
     ],
     ids=str,
 )
@@ -92,8 +94,8 @@ def test_an_altered_manifest_is_refused_by_name(folder, refusal, change):
 
 
 def test_another_network_with_a_right_checksum_fails_its_known_outputs(folder, refusal):
-    substitute(folder, "evolved.onnx", (folder / "offline.onnx").read_bytes())
-    assert refusal().startswith("evolved.onnx does not give its known outputs")
+    substitute(folder, "grasp-evolved.onnx", (folder / "grasp-offline.onnx").read_bytes())
+    assert refusal().startswith("grasp-evolved.onnx does not give its known outputs")
 
 
 def test_solver_weights_that_are_not_the_critics_are_refused(folder, refusal):

@@ -47,8 +47,29 @@ def test_each_method_keeps_every_limit_and_grasps(vehicle, bundle, simulator, me
     assert completed >= 5
 
 
-def test_the_evolved_prior_halves_the_iterations(vehicle, bundle, planner):
-    missions = [scene("standard", index, stream="tuning") for index in range(40)]
+@pytest.mark.parametrize("suite", ["throw", "gate"])
+@pytest.mark.parametrize("method", LEARNED)
+def test_each_method_throws_and_passes_gates(vehicle, bundle, simulator, method, suite):
+    mission = scene(suite, 1, stream="tuning")
+    plan = Planner(vehicle, method, bundle).plan(mission, budget_ms=None)
+    oracle.assert_flyable(plan.to_json(), mission, vehicle)
+    assert simulator.fly(mission, plan, record=False).outcome.complete
+
+
+def test_the_throws_critic_dislikes_a_throw_that_is_off_target(vehicle, bundle):
+    planner, mission = Planner(vehicle, "evolved", bundle), scene("throw", 0, stream="tuning")
+    course = planner.formulator.course(mission)
+    grasp = planner.formulator.window(course, 0, StartState(mission.start))
+    throw = planner.formulator.next_window(course, grasp, grasp.kept_part(planner.search(grasp)[0]))
+    plan, critic = planner.search(throw)[0], bundle.critic("throw")
+    on_target = critic.energy(throw.problem, plan)
+    throw.problem.tasks[0].point[0] += 0.15
+    assert critic.energy(throw.problem, plan) > on_target + 1.0
+
+
+@pytest.mark.parametrize("suite", ["standard", "throw", "gate"])
+def test_the_evolved_priors_halve_the_iterations(vehicle, bundle, planner, suite):
+    missions = [scene(suite, index, stream="tuning") for index in range(40)]
     heuristic, evolved = (
         sum(one.plan(mission, budget_ms=None).iterations for mission in missions)
         for one in (planner, Planner(vehicle, "evolved", bundle))
@@ -136,7 +157,8 @@ def test_both_forms_of_the_critic_dislike_a_grasp_that_is_off_target(planner, bu
 
 @pytest.mark.parametrize("method", ["critic", "critic-cost"])
 def test_when_none_is_accepted_the_best_of_four_safe_plans_flies(vehicle, bundle, mission, method):
-    never_content = Bundle(replace(bundle.manifest, max_energy=-1.0), bundle.files)
+    skills = {"grasp": replace(bundle.manifest.skills["grasp"], max_energy=-1.0)}
+    never_content = Bundle(replace(bundle.manifest, skills=skills), bundle.files)
     plan = planned_json(Planner(vehicle, method, never_content), mission)
     assert plan["optimizer_calls"] == MAX_JUDGED
     oracle.assert_flyable(plan, mission, vehicle)

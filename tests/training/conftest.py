@@ -44,7 +44,7 @@ def finished(quick, vehicle):
 @pytest.fixture(scope="session")
 def assert_same_solves(quick):
     def solves(folder):
-        return {path.name: path.read_bytes() for path in folder.glob("data/solves-0/*")}
+        return {path.name: path.read_bytes() for path in folder.glob("data/grasp-solves-0/*")}
 
     def check(folder):
         assert len(solves(quick)) == QUICK.solves // QUICK.shard

@@ -4,7 +4,7 @@ import jax
 import numpy as np
 import pytest
 
-from planner.bundle import PRIOR_OF, load_bundle
+from planner.bundle import load_bundle, prior_file
 from planner.critic_cost import energy as compiled_energy
 from planner.features import FEATURES
 from planner.networks import Network
@@ -27,7 +27,7 @@ def test_a_prior_in_onnx_agrees_with_jax(finished, bundle, method, stage):
     scaled = (conditions - model["input_mean"]) / model["input_scale"]
     outputs = np.asarray(mlp.forward(mlp.from_arrays(model), scaled))
     expected = outputs @ model["output_basis"] + model["output_mean"]
-    exported = np.hstack(Network(bundle.files[PRIOR_OF[method]])(conditions))
+    exported = np.hstack(Network(bundle.files[prior_file("grasp", method)])(conditions))
     np.testing.assert_allclose(exported, expected, atol=1e-4)
 
 

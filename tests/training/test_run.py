@@ -14,6 +14,7 @@ from tests.planner import oracle
 from tests.planning import planned_json
 from training import store
 from training.cli import app
+from training.finish import for_skill
 from training.packing import CONTENDERS
 from training.run import Run
 from training.settings import QUICK
@@ -51,9 +52,9 @@ def test_the_quick_run_ends_in_an_evaluated_bundle(quick, printed, vehicle):
         printed["evaluation"],
     )
     for method in CONTENDERS:
-        scenes = [manifest.evaluation[method][suite]["scenes"] for suite in GRASP_SUITES]
-        assert scenes == [QUICK.evaluation_scenes] * len(GRASP_SUITES)
-    assert sum(QUICK.executions) / 2 < manifest.training["executions"] <= sum(QUICK.executions)
+        scenes = {suite: result["scenes"] for suite, result in manifest.evaluation[method].items()}
+        assert scenes == dict.fromkeys([*GRASP_SUITES, "throw", "gate"], QUICK.evaluation_scenes)
+    assert sum(QUICK.executions) / 2 < manifest.training["grasp_executions"] <= sum(QUICK.executions)
     curves = (quick / "curves.html").read_text(encoding="utf-8")
     assert all(path.stem in curves for path in quick.glob("networks/*.npz"))
 
@@ -64,8 +65,11 @@ def test_the_networks_learn(finished):
         assert last < 0.8 * first
 
 
-def test_the_critic_is_shown_successes_and_failures(finished):
-    assert 0.1 < finished.all_examples.labels[:, -1].mean() < 0.95
+@pytest.mark.parametrize("skill", ["grasp", "throw"])
+def test_the_critic_is_shown_successes_and_failures(finished, skill):
+    labels = for_skill(finished, skill).all_examples.labels
+    assert 0.1 < labels[:, -1].mean() < 0.95
+    assert (np.diff(labels) <= 0).all()
 
 
 @pytest.mark.parametrize("method", ["offline", *CONTENDERS])

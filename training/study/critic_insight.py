@@ -5,10 +5,10 @@ import numpy as np
 from scipy.stats import mannwhitneyu
 
 from common.records import Array
-from planner.critic_cost import STAGES
 from planner.features import DESCRIPTOR, FIRST_TRAIT, TIMES, TIMING
 from training import charts, mlp
 from training.critic_model import energy, is_held_out, outcome_pairs
+from training.skills.grasp import STAGES
 from training.study.findings import Bench, Finding
 
 _BINS = (0.0, 0.1, 0.3, 0.5, 0.7, 0.9, 0.97, 0.99, 0.999, 1.0)

@@ -8,7 +8,7 @@ import numpy as np
 from common.records import Array
 from planner import tuning
 from planner.attempts import MAX_JUDGED, SEED_SPREAD
-from planner.bundle import PRIOR_OF, Bundle, Method
+from planner.bundle import Bundle, Method, prior_file
 from planner.mission import Mission
 from planner.prior import VARIABLES
 from planner.problem import Problem
@@ -85,7 +85,7 @@ def feedback(bench: Bench) -> Finding:
     conditions, seeds = in_prior_frame(run.vehicle, labels)
     steps = run.sizes.prior_steps // 9
     tuned = fit_prior(conditions, seeds, labels["cost"], steps, run.seed, "Feedback", run.evolved)
-    files = bench.bundle.files | {PRIOR_OF["evolved"]: prior_onnx(raw_layers(tuned))}
+    files = bench.bundle.files | {prior_file("grasp", "evolved"): prior_onnx(raw_layers(tuned))}
     missions = suite_scenes(run.vehicle, _HARDEST, bench.scenes, "test")
     arms = {
         "nowhere": _fly(bench, missions, "evolved", bench.bundle),
@@ -121,12 +121,12 @@ def fly_candidates(brief: Brief, missions: list[Mission]) -> Array:
 
 def flown_elites(brief: Brief, indices: range) -> store.Arrays:
     shop, rows = Workshop(brief), []
-    for mission, problem, rng in shop.scenes(indices):
-        candidates = _candidates(shop, problem, rng)
+    for scene in shop.scenes(indices):
+        mission, candidates = scene.mission, _candidates(shop, scene.problem, scene.rng)
         plans = [candidate.trajectory for candidate in candidates]
         outcomes = fly_excerpts(shop.simulator, mission, plans, draw(mission))
         if won := [c for c, outcome in zip(candidates, outcomes, strict=True) if outcome.complete]:
-            rows.append(label_row(mission, min(won, key=lambda c: c.trajectory.cost)))
+            rows.append(label_row(scene, min(won, key=lambda c: c.trajectory.cost)))
     return store.stacked(rows)
 
 
