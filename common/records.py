@@ -44,6 +44,7 @@ class Record:
                 "__getattribute__": np.void.__getattribute__,
                 "__getitem__": np.void.__getitem__,
                 "__setattr__": np.void.__setitem__,
+                "__copy__": lambda record: _from_bytes(record.tobytes(), cls.dtype)[0],
                 **{name: property(itemgetter(name)) for name, _ in fields},
             },
         )
@@ -52,7 +53,7 @@ class Record:
     @classmethod
     def new(cls, **fields: Any) -> Self:
         """Return a record holding `fields`, and zero elsewhere."""
-        record = np.zeros(1, cls.dtype)[0]
+        record = _from_bytes(bytes(cls.dtype.itemsize), cls.dtype)[0]
         for name, value in fields.items():
             record[name] = value
         return record
@@ -60,10 +61,21 @@ class Record:
     @classmethod
     def table(cls, rows: "int | list[Self]") -> Table[Self]:
         """Return an array of the given records, or of that many zeroed ones."""
-        table: Any = (
-            np.zeros(rows, cls.dtype) if isinstance(rows, int) else np.array(rows, cls.dtype)
-        )
-        return table
+        records: Any = rows
+        if isinstance(rows, int):
+            records = np.zeros(rows, cls.dtype)
+            return records
+        return _from_bytes(b"".join([record.tobytes() for record in records]), cls.dtype)
+
+
+def copied(table: Table[Row_co]) -> Table[Row_co]:
+    array: Any = table
+    return _from_bytes(array.tobytes(), array.dtype)
+
+
+def _from_bytes(data: bytes, dtype: np.dtype[Any]) -> Any:
+    """NumPy copies records a field at a time, which is several times slower."""
+    return np.frombuffer(bytearray(data), dtype)
 
 
 def _field_type(hint: Any) -> Any:

@@ -17,6 +17,7 @@ Positive = Annotated[float, msgspec.Meta(gt=0)]
 NonNegative = Annotated[float, msgspec.Meta(ge=0)]
 Extents = tuple[Positive, Positive, Positive]
 
+_LARGEST_FILE = 16 * 10**6  # bytes
 _LARGEST_NUMBER = 1e6  # far beyond any room or vehicle, and far from overflow
 _TYPE_NAMES = {
     "float": "a number",
@@ -39,6 +40,8 @@ def read_settings(path: str | Path, kind: type[Kind], ignore_others: bool = Fals
     """Read and validate a file, or only its keys that `kind` has. Errors begin with the path."""
     with blaming(path):
         try:
+            if Path(path).stat().st_size > _LARGEST_FILE:
+                raise InputError(f"it is over {_LARGEST_FILE // 10**6} MB; check the path")
             table = tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))
         except OSError as error:
             raise InputError(f"{error.strerror}; check the path") from None
@@ -46,6 +49,8 @@ def read_settings(path: str | Path, kind: type[Kind], ignore_others: bool = Fals
             raise InputError("not UTF-8 text; save it as UTF-8") from None
         except tomllib.TOMLDecodeError as error:
             raise InputError(f"not valid TOML: {error}; correct that line") from None
+        except RecursionError:
+            raise InputError("its brackets are nested too deeply; check the path") from None
         if not table:
             required = [
                 field.encode_name for field in msgspec.structs.fields(kind) if field.required

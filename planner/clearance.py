@@ -32,6 +32,13 @@ def spare_room(
     return gap - sphere.keep_out, slope, False
 
 
+@inlined
+def has_at_least(room: float, e: Vec3, sphere: Sphere, solid: Solid, body_distance: float) -> bool:
+    """Return True only if `spare_room` is that much at any attitude. It is far quicker."""
+    p_B, spare = sphere_offset(sphere, e), body_distance - sphere.keep_out - room
+    return solid.form != Form.GATE and spare > 0.0 and dot(p_B, p_B) < spare**2
+
+
 @kernel
 def _hull_beside_gate(pose: Pose, hull: Hull, gate: Solid, stride: float) -> tuple[float, Motion]:
     """It is clear if wholly on one side of the wall, or wholly in line with the slot."""

@@ -7,6 +7,7 @@ from common.errors import InputError, blaming
 from planner.mission import load_mission
 from planner.options import DEFAULTS, PlannerOptions
 from planner.planning import DEFAULT_BUDGET_MS, check_budget
+from planner.scenery import check_standing
 
 app = new_app("planner", "Plan whole-body trajectories.")
 
@@ -35,6 +36,7 @@ def plan(
     trajectories = []
     for path, mission in zip(missions, loaded, strict=True):
         with blaming(path):
+            check_standing(mission)
             trajectories.append(planner.plan(mission, budget_ms))
     options.mention_fallback(planner)
     for path, trajectory in zip(missions, trajectories, strict=True):

@@ -5,14 +5,14 @@ import math
 from common.kernel import inlined, kernel
 from common.lanes import Lanes, load, splat, total
 from common.records import Array, Table
-from common.vectors import GRAVITY, ZERO, Vec3, dot, sub
-from planner.clearance import spare_room
+from common.vectors import GRAVITY, ZERO, dot, sub
+from planner.clearance import has_at_least, spare_room
 from planner.critic_cost import critic_rows
-from planner.envelope import Sphere, sphere_offset
-from planner.motion import Motion, Pose, motion_at, pose_of
+from planner.envelope import Sphere
+from planner.motion import Motion, motion_at, pose_of
 from planner.problem import Problem, Setup, sphere_count
 from planner.rows import Instant, Row, add_excess, add_row
-from planner.solids import Form, Solid, distance, is_beyond
+from planner.solids import Solid, distance, is_beyond
 from planner.spline import Spline, fit
 from planner.tasks.kinds import demanded_rows, task_rows
 from planner.tasks.task import MAX_ROWS
@@ -127,19 +127,6 @@ def _path_rows(
 
 
 @inlined
-def _is_well_clear(
-    setup: Setup, pose: Pose, e: Vec3, sphere: Sphere, solid: Solid, segment: int, gap: float
-) -> bool:
-    """Most spheres are. `gap` is the room that the body's whole reach has, margin included."""
-    p_B, spare = sphere_offset(sphere, e), gap + setup.reach - sphere.keep_out
-    if solid.form != Form.GATE and spare > 0.0 and dot(p_B, p_B) < spare**2:
-        return True
-    # With the slope unused, the compiler leaves out most of the work.
-    room, _, close = spare_room(pose, e, sphere, setup.hull, solid, segment, _STRIDE)
-    return room >= (setup.margins.support if close else setup.margins.clearance)
-
-
-@inlined
 def _clearance_rows(
     setup: Setup,
     spheres: Table[Sphere],
@@ -157,19 +144,21 @@ def _clearance_rows(
         solid = solids[number]
         if is_beyond(solid, motion.p, setup.reach + margins.clearance + free):
             continue
-        gap = distance(solid, motion.p)[0] - setup.reach - margins.clearance
+        away = distance(solid, motion.p)[0]
+        gap = away - setup.reach - margins.clearance
         free = min(free, max(gap, 0.0))
         if gap < 0.0 and touching < _NEARBY_SOLIDS and at.segment >= solid.from_segment:
             pose = pose_of(motion, setup.cos_yaw, setup.sin_yaw)
             before = count
             for index in range(sphere_count(setup, spheres, at.segment)):
                 sphere = spheres[index]
-                if _is_well_clear(setup, pose, motion.e, sphere, solid, at.segment, gap):
+                if has_at_least(margins.clearance, motion.e, sphere, solid, away):
                     continue
-                room, slope, close = spare_room(
-                    pose, motion.e, sphere, setup.hull, solid, at.segment, _STRIDE
-                )
+                # With the slope unused, the compiler leaves out most of the work.
+                look = pose, motion.e, sphere, setup.hull, solid, at.segment, _STRIDE
+                room, _, close = spare_room(*look)
                 margin = margins.support if close else margins.clearance
-                count = add_row(rows, count, at, weight, room - margin, slope)
+                if room < margin:
+                    count = add_row(rows, count, at, weight, room - margin, spare_room(*look)[1])
             touching += count > before
     return count, free

@@ -9,6 +9,7 @@ that lie close together share a window.
 import math
 from copy import copy
 from dataclasses import replace
+from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -16,7 +17,7 @@ import numpy as np
 
 from arm.kinematics import build_delta
 from common.errors import InputError
-from common.records import Array, Table
+from common.records import Array, Table, copied
 from common.vectors import GRAVITY, Vec3, vec
 from common.vehicle import Vehicle, check_can_hover
 from planner import tuning
@@ -84,6 +85,7 @@ class Formulator:
         spheres = vehicle_spheres(vehicle)
         self._spheres = Sphere.table([*spheres, Sphere.new()])
         self._reach = max(map(self._reach_of, spheres))
+        self._tightened = lru_cache(maxsize=8)(self._tighten)
         self._route_radius = float(spheres[0].keep_out + tuning.MARGINS.clearance)
 
     def problem(self, mission: Mission, start: StartState | None = None) -> Problem:
@@ -126,7 +128,7 @@ class Formulator:
                 f"step[{first}].hold would last through a turn; end it with a via step first"
             )
         tasks = [aim.task for aim in aims]
-        last = vec(tasks[-1].seed[0]) if tasks else start.position
+        last = vec(tasks[-1].seed[0].tolist()) if tasks else start.position
         segments = knot + _segments(last, end, tuning.SEGMENTS_PER_LEG + (not aims), routes[1])
         setup.limits, setup.segments = course.limits, segments
         setup.turn_until = event = tasks[0].knot if tasks else segments
@@ -152,9 +154,12 @@ class Formulator:
 
     def bounds(self, mission: Mission) -> Bounds:
         """Return the mission's limits, else the vehicle's, with thrust in reserve for a payload."""
+        return self._tightened(mission.limits)
+
+    def _tighten(self, tighter: TighterLimits) -> Bounds:
         limits = {}
-        for name in mission.limits.__struct_fields__:
-            asked, allowed = getattr(mission.limits, name), getattr(self.vehicle.limits, name)
+        for name in tighter.__struct_fields__:
+            asked, allowed = getattr(tighter, name), getattr(self.vehicle.limits, name)
             limits[name] = allowed if asked is None else asked
             if (limits[name] < allowed) if name == "thrust_min" else (limits[name] > allowed):
                 raise InputError(
@@ -188,7 +193,7 @@ class Formulator:
     ) -> tuple[list[Aim], int, bool]:
         """Return the window's tasks, their last knot, and whether more would have joined them."""
         aims, knot, limits = list[Aim](), 0, course.limits
-        own = limits.speed, limits.thrust_max - GRAVITY, limits.tilt_rate
+        own = float(limits.speed), float(limits.thrust_max) - GRAVITY, float(limits.tilt_rate)
         for index in range(first, len(course.stages) - 1):
             stage, following = course.stages[index : index + 2]
             assert stage.step is not None
@@ -211,7 +216,7 @@ class Formulator:
                 aim = MODULES[stage.step.do].aim(stage.step, situation)
             except InputError as error:
                 raise InputError(f"step[{index + 1}].{error}") from None
-            body = vec(aim.task.seed[0])
+            body = vec(aim.task.seed[0].tolist())
             aim.task.knot = knot = knot + (
                 len(warm.knots()[0])
                 if warm and warm.close
@@ -227,7 +232,7 @@ class Formulator:
 
     def _carrying(self, setup: Setup, stage: Stage, event: int) -> Table[Sphere]:
         """Return the vehicle's spheres and then the object's, and write when that is carried."""
-        spheres = self._spheres.copy()
+        spheres = copied(self._spheres)
         setup.reach, setup.carry_from = self._reach, ALWAYS
         if item := stage.item:
             gripped = grip_height(self.vehicle.gripper, item)
@@ -239,18 +244,18 @@ class Formulator:
 
     def _write_boundary(self, boundary: Array, start: StartState, end: Vec3, yaw: float) -> None:
         rest = self.vehicle.arm.rest
-        boundary[:4, :7] = (
+        boundary[:4, :7] = rows = (
             (*start.position, *(start.arm or rest), start.yaw),
             (*start.velocity, *start.arm_velocity, start.yaw_rate),
             (*start.acceleration, *start.arm_acceleration, 0.0),
             (*end, *rest, yaw),
         )
-        if not np.isfinite(boundary).all():
+        if not math.isfinite(sum(map(sum, rows))):
             raise InputError(f"the start state must be finite, but is {start}")
 
     def _reach_of(self, sphere: Sphere) -> float:
         arm = self.vehicle.arm.upper_arm + self.vehicle.arm.rod
-        return math.hypot(*sphere.offset) + sphere.follows_arm * arm + sphere.keep_out
+        return math.hypot(*sphere.offset.tolist()) + sphere.follows_arm * arm + sphere.keep_out
 
 
 def _nearby(
@@ -282,7 +287,7 @@ def _with_holds(passed: Task | None, tasks: list[Task], is_last: bool) -> list[T
         tasks = [passed, *tasks]
     for task, following in pairwise(tasks):
         task.held_until = following.knot if task.held.any() else 0
-    if tasks and tasks[-1].held.any() and not is_last:
+    if not is_last and tasks and tasks[-1].held.any():
         tasks[-1].held_until = tasks[-1].knot + 1  # or it would arrive unable to keep to them
     return tasks
 

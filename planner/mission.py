@@ -9,8 +9,12 @@ import msgspec
 
 from common.errors import InputError, blaming
 from common.settings import Extents, Positive, Settings, choices, read_settings
-from common.vectors import ZERO, Vec3, add_scaled
+from common.vectors import ZERO, Vec3, add_scaled, sub
 from planner.steps import GateStep, GraspStep, PlaceStep, Step, ThrowStep, ViaStep
+
+MOST = {"step": 10_000, "object": 1_000, "obstacle": 100_000, "cloud": 16, "wall": 100}
+
+_WIDEST_ROOM, _HIGHEST_ROOM = 1000.0, 100.0  # m
 
 
 class Room(Settings, frozen=True):
@@ -85,6 +89,7 @@ class Mission(Settings, frozen=True):
     def __post_init__(self) -> None:
         if not all(low < high for low, high in zip(self.room.min, self.room.max, strict=True)):
             raise InputError("room.min is not below room.max on every axis; swap or correct them")
+        _check_plausible(self)
         _check_inside("start", self.start, self.room)
         _check_inside("goal", self.goal, self.room)
         if self.sim.seed < 0:
@@ -109,7 +114,7 @@ class Mission(Settings, frozen=True):
                 if point := getattr(step, field, None):
                     _check_inside(f"{key}.{field}", point, self.room)
             if isinstance(step, ViaStep):
-                _check_via(key, step, self.steps[number:][:1])
+                _check_via(key, step, self.steps[number : number + 1])
             elif isinstance(step, GraspStep):
                 if step.object not in names:
                     remedy = choices(step.object, names) if names else "add it as an [[object]]"
@@ -163,6 +168,25 @@ def _assignment(key: str, value: Any) -> str:
         return f"{key} = {{ {', '.join(_assignment(*item) for item in value.items())} }}"
     # TOML, unlike JSON, forbids a bare DEL.
     return f"{key} = {json.dumps(value, ensure_ascii=False)}".replace("\x7f", "\\u007f")
+
+
+def _check_plausible(mission: Mission) -> None:
+    for key, most in MOST.items():
+        if (count := len(getattr(mission, f"{key}s"))) > most:
+            raise InputError(f"it has {count:,} of [[{key}]]; expected at most {most:,}")
+    low, high = mission.room.min, mission.room.max
+    x, y, z = sub(high, low)
+    if max(x, y) > _WIDEST_ROOM or z > _HIGHEST_ROOM:
+        raise InputError(
+            f"room is {x:g} by {y:g} by {z:g}; give every length in metres, for a room of at most "
+            f"{_WIDEST_ROOM:g} across and {_HIGHEST_ROOM:g} high"
+        )
+    # The floor is at z = 0, so a room that begins near y = 0 and goes far below is on its side.
+    if low[2] <= -1.0 < low[1] or high[2] <= 0.0:
+        raise InputError(
+            f"room.min is {list(low)}, below the floor, as if y were up or z down; "
+            "give every position with z up and the floor at z = 0"
+        )
 
 
 def _check_via(key: str, step: ViaStep, following: tuple[Step, ...]) -> None:

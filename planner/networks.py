@@ -17,6 +17,7 @@ class Network:
         # More threads would spin on the control loop's cores, and make results depend on them.
         options.intra_op_num_threads = options.inter_op_num_threads = 1
         self._session = onnxruntime.InferenceSession(onnx, options, ["CPUExecutionProvider"])
+        self._outputs = [output.name for output in self._session.get_outputs()]
 
     def __call__(self, inputs: Array) -> Sequence[Array]:
-        return self._session.run(None, {"inputs": inputs.astype(np.float32, copy=False)})
+        return self._session.run(self._outputs, {"inputs": inputs.astype(np.float32, copy=False)})

@@ -9,21 +9,22 @@ from typing import NamedTuple
 import numpy as np
 
 from common.kernel import inlined, kernel
-from common.records import Array
+from common.records import Array, Table
 from common.rotations import turned
-from common.vectors import Vec3, add, put, sub, vec
+from common.vectors import Vec3, add, clamp, put, sub, vec
 from planner.features import entry_direction
 from planner.motion import FREE_AXES
 from planner.networks import Network
-from planner.problem import Problem
+from planner.problem import Problem, Setup
 from planner.spline import variable_count
-from planner.tasks.task import Task
+from planner.tasks.task import TRAITS, Task
 
 SEGMENTS = 6
 VARIABLES = variable_count(SEGMENTS)
 # The start's position, velocity and acceleration; the goal; the task's min_speed, radius and lean;
-# the limits on tilt rate and thrust. A prior ignores those that never varied for its kind of task.
-CONDITIONS = 17
+# the limits on tilt rate and thrust; the object's traits. A prior ignores those that never varied.
+_FIRST_TRAIT = 17
+CONDITIONS = _FIRST_TRAIT + TRAITS
 
 
 class Guess(NamedTuple):
@@ -40,18 +41,19 @@ class Prior:
 
     def guess(self, problem: Problem) -> Guess | None:
         """Return a seed, or None for a problem unlike those it was trained on."""
-        if not _is_familiar(problem, self._range, self._conditions[0]):
+        setup, tasks = problem.setup, problem.tasks
+        if len(tasks) != 1 or not _is_familiar(setup, tasks, self._range, self._conditions[0]):
             return None
-        seeds, costs = self._network(self._conditions)
-        x = seeds[0].astype(float)
-        change_frame(problem, x, False)
-        return Guess(x, float(costs[0, 0]))
+        (output,) = self._network(self._conditions)
+        x = output[0, :-1].astype(float)
+        change_frame(setup, tasks, x, False)
+        return Guess(x, output.item(-1))
 
 
 @kernel
-def write_conditions(problem: Problem, conditions: Array) -> None:
-    task, boundary, limits = problem.tasks[0], problem.setup.boundary, problem.setup.limits
-    side = _side(problem)
+def write_conditions(setup: Setup, tasks: Table[Task], conditions: Array) -> None:
+    task, boundary, limits = tasks[0], setup.boundary, setup.limits
+    side = _side(task, boundary)
     for row in range(4):
         value = vec(boundary[row])
         seen = _along(task, value) if row % 3 else _from_world(task, value)
@@ -59,14 +61,17 @@ def write_conditions(problem: Problem, conditions: Array) -> None:
     lean = side * _along(task, vec(task.thrust_axis))[1]
     put(conditions[12:], (task.min_speed, task.radius, lean))
     conditions[15], conditions[16] = limits.tilt_rate, limits.thrust_max
+    for trait in range(TRAITS):
+        conditions[_FIRST_TRAIT + trait] = task.traits[trait]
+    conditions[-1] *= side  # how a box faces the gripper
 
 
 @kernel
-def change_frame(problem: Problem, x: Array, into_prior: bool) -> None:
+def change_frame(setup: Setup, tasks: Table[Task], x: Array, into_prior: bool) -> None:
     """Take the solver's variables into the prior's frame, or back, in place."""
-    task, side = problem.tasks[0], _side(problem)
+    task, side = tasks[0], _side(tasks[0], setup.boundary)
     cos, sin = entry_direction(task)
-    for waypoint in range(problem.setup.segments - 1):
+    for waypoint in range(setup.segments - 1):
         body, arm = x[FREE_AXES * waypoint :], x[FREE_AXES * waypoint + 3 :]
         if into_prior:
             put(body, _mirrored(_from_world(task, vec(body)), side))
@@ -78,13 +83,13 @@ def change_frame(problem: Problem, x: Array, into_prior: bool) -> None:
 
 
 @kernel
-def _is_familiar(problem: Problem, trusted: Array, conditions: Array) -> bool:
-    if len(problem.tasks) != 1 or problem.setup.segments != SEGMENTS:
-        return False
-    write_conditions(problem, conditions)
-    familiar = problem.tasks[0].as_trained
-    for i in range(CONDITIONS):
+def _is_familiar(setup: Setup, tasks: Table[Task], trusted: Array, conditions: Array) -> bool:
+    write_conditions(setup, tasks, conditions)
+    familiar = tasks[0].as_trained and setup.segments == SEGMENTS
+    for i in range(_FIRST_TRAIT):
         familiar &= trusted[0, i] <= conditions[i] <= trusted[1, i]
+    for i in range(_FIRST_TRAIT, CONDITIONS):  # they matter little, so the nearest known will do
+        conditions[i] = clamp(conditions[i], trusted[0, i], trusted[1, i])
     return familiar
 
 
@@ -99,8 +104,7 @@ def _from_world(task: Task, p_W: Vec3) -> Vec3:
 
 
 @inlined
-def _side(problem: Problem) -> float:
-    task, boundary = problem.tasks[0], problem.setup.boundary
+def _side(task: Task, boundary: Array) -> float:
     left = _from_world(task, vec(boundary[0]))[1] + _from_world(task, vec(boundary[3]))[1]
     return 1.0 if left >= 0 else -1.0
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from common.kernel import kernel
-from common.records import Array
+from common.records import Array, copied
 from planner.faults import Verdict
 from planner.problem import Problem
 from planner.safety import SCRATCH_SHAPE, check
@@ -15,6 +15,8 @@ from planner.solver import NO_DEADLINE, Schedule, Workspace, allocate_workspace,
 from planner.tasks.task import Kind
 from planner.trajectory import Event, Trajectory
 from planner.yaw import write_yaw
+
+_KIND_NAMES = [kind.name.lower() for kind in Kind]
 
 
 class Candidate(NamedTuple):
@@ -44,8 +46,7 @@ class Refiner:
             durations=durations,
             coefficients=work.spline.coefficients.copy(),
             events=tuple(
-                Event(Kind(task.kind).name.lower(), sum(times[: task.knot]))
-                for task in problem.tasks
+                Event(_KIND_NAMES[task.kind], sum(times[: task.knot])) for task in problem.tasks
             ),
             tool_drop=self._tool_drop,
             cost=cost,
@@ -61,7 +62,7 @@ class Refiner:
 
 def stricter(problem: Problem) -> Problem:
     """Return the problem with penalties that give less, and that less can slip between."""
-    setup, tasks = copy(problem.setup), problem.tasks.copy()
+    setup, tasks = copy(problem.setup), copied(problem.tasks)
     setup.samples *= 3
     setup.weights.limit *= 2.0
     setup.weights.distance *= 2.0
@@ -85,7 +86,13 @@ def _solve_and_check(
     scratch: Array,
     verdict: Verdict,
 ) -> tuple[float, int, bool]:
-    cost, iterations = solve(problem, schedule, deadline_ns, x, work)
     durations, coefficients = work.spline.durations, work.spline.coefficients
-    write_yaw(problem.setup, durations, coefficients)
-    return cost, iterations, check(problem, durations, coefficients, scratch, verdict)
+    hasty, iterations = schedule.hasty_tolerance > 0.0, 0
+    while True:
+        cost, used = solve(problem, schedule, hasty, deadline_ns, x, work)
+        iterations += used
+        write_yaw(problem.setup, durations, coefficients)
+        safe = check(problem, durations, coefficients, scratch, verdict)
+        if safe or not hasty:
+            return cost, iterations, safe
+        hasty = False

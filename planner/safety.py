@@ -10,7 +10,7 @@ from common.kernel import inlined, kernel
 from common.lanes import lane
 from common.records import Array
 from common.vectors import GRAVITY, Vec3, norm, vec
-from planner.clearance import spare_room
+from planner.clearance import has_at_least, spare_room
 from planner.faults import Fault, Verdict
 from planner.motion import POWERS, YAW, derivatives, locate, motion_at, pose_of
 from planner.problem import Problem, Setup, sphere_count
@@ -65,15 +65,17 @@ def tightest_gap(
         solid = problem.solids[number]
         if is_beyond(solid, motion.p, setup.reach + least):
             continue
-        gap = distance(solid, motion.p)[0] - setup.reach
+        away = distance(solid, motion.p)[0]
+        gap = away - setup.reach
         if gap > 0.05 or segment < solid.from_segment:
             least = min(least, max(gap, 0.05))
             continue
         pose = pose_of(motion, math.cos(yaw), math.sin(yaw))
-        for index in range(sphere_count(setup, problem.spheres, segment)):
-            gap = spare_room(
-                pose, motion.e, problem.spheres[index], setup.hull, solid, segment, 0.0
-            )[0]
+        for index in range(sphere_count(setup, problem.spheres, segment) - 1, -1, -1):
+            sphere = problem.spheres[index]
+            if has_at_least(least, motion.e, sphere, solid, away):
+                continue
+            gap = spare_room(pose, motion.e, sphere, setup.hull, solid, segment, 0.0)[0]
             if gap < least:
                 least, which_sphere, which_solid = gap, index, number
     return least, which_sphere, which_solid

@@ -10,7 +10,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from common.errors import InputError
-from common.records import Table
+from common.records import Table, copied
 from common.rotations import turned
 from common.vectors import ZERO, Vec3, add_scaled, vec
 from planner.itinerary import Stage
@@ -53,7 +53,7 @@ class Scenery:
         if item and isinstance(step, PlaceStep):
             objects.append(replace(item, center=step.at, velocity=ZERO))
             underside = objects[-1].underside
-        solids: Any = self._solids.copy()
+        solids: Any = copied(self._solids)
         if objects:
             solids = np.concatenate([solids, np.asarray(build_solids(None, objects))[1:]])
         first = len(self._solids)
@@ -127,7 +127,7 @@ def check_standing(mission: Mission) -> None:
         if first_support(solids, item.underside) < 0:
             raise InputError(
                 f"object[{number}].center leaves it standing on nothing; "
-                "put it half its height above an obstacle's top or the floor"
+                "put it half its height above an obstacle's top or the floor, with z up"
             )
 
 

@@ -24,13 +24,14 @@ _BODY_DAMPING, _ARM_DAMPING = 0.04, 70.0  # per m2, relative to that of a log du
 _TRUSTING, _DOUBTING = 0.6, 2.0  # factors on the damping after a full step and after a short one
 _LONGEST_STRETCH = 0.5  # of a log duration in one step
 _BACKTRACKS = 8
+_MOST_ITERATIONS = 120
 
 
 class Schedule(Record):
     stiffness: float  # of the limits at first; it rises to 1. Soft limits let a rough seed slide
     damping: float  # at first
     tolerance: float  # it stops when the cost twice falls by less than this share of itself
-    max_iterations: int
+    hasty_tolerance: float  # if not 0, it first tries stopping at one such fall
 
 
 class Workspace(NamedTuple):
@@ -56,7 +57,7 @@ def allocate_workspace(segments: int, samples: int, spheres: int) -> Workspace:
 
 @kernel
 def solve(
-    problem: Problem, schedule: Schedule, deadline_ns: int, x: Array, work: Workspace
+    problem: Problem, schedule: Schedule, hasty: bool, deadline_ns: int, x: Array, work: Workspace
 ) -> tuple[float, int]:
     """Improve `x` in place. Return its cost and the iterations used; `work.spline` holds it."""
     spline, rows, step, trial = work.spline, work.rows, work.step, work.trial
@@ -64,7 +65,8 @@ def solve(
     stiffness, damping = schedule.stiffness, schedule.damping
     cost, count = evaluate(problem, x, spline, rows, stiffness)
     iterations = stalls = 0
-    while stalls < 2 and iterations < schedule.max_iterations and kernel_now_ns() < deadline_ns:
+    tolerance, patience = (schedule.hasty_tolerance, 1) if hasty else (schedule.tolerance, 2)
+    while stalls < patience and iterations < _MOST_ITERATIONS and kernel_now_ns() < deadline_ns:
         iterations += 1
         linearise(problem.setup, spline, rows, count, work.model)
         for i in range(len(x)):
@@ -85,7 +87,7 @@ def solve(
             for i in range(len(x)):
                 x[i] = trial[i]
         damping *= _TRUSTING if length == 1.0 and fall > 0.25 * slope else _DOUBTING
-        stalls = 0 if stiffness < 1.0 or fall > schedule.tolerance * cost else stalls + 1
+        stalls = 0 if stiffness < 1.0 or fall > tolerance * cost else stalls + 1
         stiffen = stiffness < 1.0 and not fall > _SOFT_TOLERANCE * cost
         if stiffen:
             stiffness = min(_STIFFENING * stiffness, 1.0)

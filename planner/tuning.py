@@ -11,10 +11,10 @@ MAX_LEG_SEGMENTS = 80  # the work grows with their cube
 
 WEIGHTS = Weights.new(effort=[4e-4] * 3 + [2e-3] * 3 + [0.0] * 2, limit=4.0, distance=40.0)
 MARGINS = Margins.new(limit=0.03, arm_speed=0.06, clearance=0.03, support=0.008, workspace=0.018)
-CRITIC_WEIGHT = 100.0  # s per unit of energy, when the critic is the grasp's cost
+CRITIC_WEIGHT = 100.0  # s per unit of energy, when the critic is a task's cost
 
-COLD_START = Schedule.new(stiffness=0.02, damping=0.02, tolerance=6e-4, max_iterations=120)
+COLD_START = Schedule.new(stiffness=0.02, damping=0.02, tolerance=6e-4)
+ROUTED_START = Schedule.new(stiffness=0.25, damping=0.05, tolerance=6e-4)
+WARM_START = Schedule.new(stiffness=0.6, damping=2.0, tolerance=6e-4)
 # The energy is known only roughly, so following it far gains nothing.
-CRITIC_START = Schedule.new(stiffness=1.0, damping=5.0, tolerance=8e-3, max_iterations=120)
-ROUTED_START = Schedule.new(stiffness=0.25, damping=0.05, tolerance=6e-4, max_iterations=120)
-WARM_START = Schedule.new(stiffness=0.6, damping=2.0, tolerance=6e-4, max_iterations=120)
+CRITIC_START = Schedule.new(stiffness=1.0, damping=50.0, tolerance=5e-3, hasty_tolerance=0.02)

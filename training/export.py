@@ -12,12 +12,10 @@ _OPSET, _IR_VERSION = 17, 8  # old enough for any onnxruntime that a vehicle may
 
 
 def prior_onnx(layers: Layers) -> bytes:
-    """From `inputs` [batch, condition] to `seed` [batch, variable] and `cost` [batch, 1]."""
+    """From `inputs` [batch, condition] to `outputs` [batch, each variable and then the cost]."""
     graph = _Graph()
     hidden, (weights, biases) = graph.hidden_layers(layers[:-1]), layers[-1]
-    seed = graph.affine(hidden, weights[:, :-1], biases[:-1])
-    cost = graph.affine(hidden, weights[:, -1:], biases[-1:])
-    outputs = {"seed": (seed, ["batch", len(biases) - 1]), "cost": (cost, ["batch", 1])}
+    outputs = {"outputs": (graph.affine(hidden, weights, biases), ["batch", len(biases)])}
     return graph.finish("prior", len(layers[0][0]), outputs)
 
 

@@ -20,7 +20,7 @@ from training.store import Arrays, stacked
 from training.workshop import Brief, Scene, Workshop, last_problem
 
 MAX_CALLS = 3  # of the solver on one candidate
-TARGET_ITERATIONS = 6  # within which a good seed converges
+TARGET_ITERATIONS = 3  # within which a good seed converges
 
 # Many trajectories cost nearly the same. Solving on makes neighbouring labels alike.
 THOROUGH = copy(tuning.COLD_START)
@@ -81,8 +81,8 @@ def in_prior_frame(vehicle: Vehicle, labels: Arrays) -> tuple[Array, Array]:
         mission = msgspec.json.decode(bytes(labels["mission"][row]), type=Mission)
         start = msgspec.json.decode(bytes(labels["start"][row]), type=StartState)
         problem = last_problem(formulator, mission, start)
-        write_conditions(problem, condition)
-        change_frame(problem, seed, True)
+        write_conditions(problem.setup, problem.tasks, condition)
+        change_frame(problem.setup, problem.tasks, seed, True)
     return conditions, seeds
 
 

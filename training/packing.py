@@ -61,9 +61,9 @@ def pack(run: Run) -> Bundle:
     bundle = Bundle(manifest, bundle.files)
     for method, model in priors.items():
         layers, inputs = raw_layers(model), _examples(rng, *model["trusted"])
-        seeds = mlp.forward(layers, jnp.asarray(inputs))[:, :-1]
+        outputs = mlp.forward(layers, jnp.asarray(inputs))
         files = {prior_file(run.skill, method): prior_onnx(layers)}
-        bundle = _with_network(bundle, files, Known(inputs.tolist(), seeds.ravel().tolist()))
+        bundle = _with_network(bundle, files, Known(inputs.tolist(), outputs.ravel().tolist()))
     return with_critic(bundle, run.critic, run.skill) if judged else bundle
 
 

@@ -17,7 +17,7 @@ HIDDEN = [128, 128, 128]  # small enough to leave the solver its processor cache
 _BATCH = 128
 _HELD_OUT = 0.04
 _RANGE_SLACK = 0.05  # of the range of each condition, within which the prior is still trusted
-_LEAST_SLACK = 0.05  # so that a start this slow, in m/s and m/s2, is a hover
+_FIXED_SLACK = 0.05  # for one that never varied: a start this slow, in m/s and m/s2, is a hover
 
 
 def fit_prior(
@@ -76,11 +76,12 @@ def _untrained(conditions: Array, targets: Array, seed: int) -> Arrays:
     units = np.append(SEED_SPREAD, 0.05)
     variances, directions = np.linalg.eigh(np.cov((targets / units).T))
     basis = (directions * (variances + 1e-4) ** 0.25).T * units
-    slack = np.maximum(_RANGE_SLACK * np.ptp(conditions, axis=0), _LEAST_SLACK)
+    spans = np.ptp(conditions, axis=0)
+    slack = np.where(spans > 1e-3, _RANGE_SLACK * spans, _FIXED_SLACK)
     layers = mlp.new_layers(np.random.default_rng(seed), [CONDITIONS, *HIDDEN, VARIABLES + 1])
     return mlp.to_arrays(layers) | {
         "input_mean": conditions.mean(axis=0),
-        "input_scale": np.where(np.ptp(conditions, axis=0) > 1e-3, conditions.std(axis=0), np.inf),
+        "input_scale": np.where(spans > 1e-3, conditions.std(axis=0), np.inf),
         "output_mean": targets.mean(axis=0),
         "output_basis": 3.0 * basis,
         "trusted": np.array([conditions.min(axis=0) - slack, conditions.max(axis=0) + slack]),

@@ -136,11 +136,12 @@ class Run:
         replay: Arrays,
         critic: Arrays | None,
     ) -> Arrays:
-        scenes, steps = self.sizes.replay // len(candidates), self.sizes.prior_steps // 3
+        kept = self.sizes.aligning_replay if critic else self.sizes.replay
+        scenes, steps = kept // len(candidates), self.sizes.prior_steps // (1 if critic else 3)
         for round, count in enumerate(candidates):
             work = partial(evolve_scenes, self.brief(prior, critic), count, _SHRINKING**round)
             elites = self._labels(self._shards(stage, round, scenes, work))
-            replay = {k: v[-self.sizes.replay :] for k, v in store.joined([replay, elites]).items()}
+            replay = {k: v[-kept:] for k, v in store.joined([replay, elites]).items()}
             prior = self._prior(f"{stage}-{round}", replay.copy, steps, prior)
         return prior
 

@@ -77,7 +77,8 @@ def aim(step: GraspStep, situation: Situation) -> Aim:
     careful = bar or isinstance(situation.following, PlaceStep)
     body = body_above(vehicle, expected)
     as_trained = not (careful or any(item.velocity)) and situation.yaw is None
-    sharp = situation.tilt_limit > _SHARP_TILT_RATE and straightness(situation, body) < _SHARP_TURN
+    straight = straightness(situation, body)
+    sharp = situation.tilt_limit > _SHARP_TILT_RATE and straight < _SHARP_TURN
     task = new_task(
         Kind.GRASP,
         situation,
@@ -93,7 +94,7 @@ def aim(step: GraspStep, situation: Situation) -> Aim:
         as_trained=as_trained,
         traits=object_traits(item, heading),
     )
-    speed = min(0.6 * straightness(situation, body), 0.5 * situation.speed_limit)
+    speed = min(0.6 * straight, 0.5 * situation.speed_limit)
     ahead = (math.cos(heading), math.sin(heading), 0.0)
     v = add_scaled(item.velocity, max(step.min_speed, speed), ahead)
     a = (0.0, 0.0, min(_CLIMB_OUT, 0.5 * situation.lift_limit))

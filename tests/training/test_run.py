@@ -54,7 +54,9 @@ def test_the_quick_run_ends_in_an_evaluated_bundle(quick, printed, vehicle):
     for method in CONTENDERS:
         scenes = {suite: result["scenes"] for suite, result in manifest.evaluation[method].items()}
         assert scenes == dict.fromkeys([*GRASP_SUITES, "throw", "gate"], QUICK.evaluation_scenes)
-    assert sum(QUICK.executions) / 2 < manifest.training["grasp_executions"] <= sum(QUICK.executions)
+    assert (
+        sum(QUICK.executions) / 2 < manifest.training["grasp_executions"] <= sum(QUICK.executions)
+    )
     curves = (quick / "curves.html").read_text(encoding="utf-8")
     assert all(path.stem in curves for path in quick.glob("networks/*.npz"))
 
