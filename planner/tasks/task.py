@@ -59,6 +59,7 @@ class Task(Record):
     from_above: bool  # the gripper's opening cannot take the object from behind
     held: Stored3  # 1 on each axis that the tool keeps until knot `held_until`
     held_until: int
+    still_for: float  # s before a place, for which the tool is already there
     radius: float  # a throw's least range, or half a gate's height
     as_trained: bool  # the learned models apply to it
     traits: Annotated[Array, TRAITS]  # describe the object to the critic
