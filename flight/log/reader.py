@@ -1,8 +1,10 @@
 """Reads a flight log by its own description of itself, as far as it is intact."""
 
 import struct
+from array import array
 from collections import defaultdict
 from dataclasses import dataclass, field
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -61,17 +63,31 @@ class Log:
         return self.last("names").get(kind, {}).get(str(value), "").lower()
 
 
+class _Messages:
+    """One channel's, in columns: an hour has millions."""
+
+    def __init__(self) -> None:
+        self.dates_ns, self.numbers, self.ends = array("q"), array("q"), array("q", [0])
+        self.data = bytearray()
+
+    def add(self, message: Message) -> None:
+        self.dates_ns.append(message.log_time)
+        self.numbers.append(message.sequence)
+        self.data += message.data
+        self.ends.append(len(self.data))
+
+
 def read_log(path: str | Path) -> Log:
     log = Log(Path(path))
     channels: dict[int, Channel] = {}
-    messages: defaultdict[int, list[Message]] = defaultdict(list)
+    messages: defaultdict[int, _Messages] = defaultdict(_Messages)
     metadata: dict[str, dict[str, str]] = {}
     with log.path.open("rb") as stream:
         reader = StreamReader(stream, validate_crcs=True, record_size_limit=_LARGEST_RECORD)
         try:
             for record in reader.records:
                 if isinstance(record, Message):
-                    messages[record.channel_id].append(record)
+                    messages[record.channel_id].add(record)
                 elif isinstance(record, Channel):
                     channels.setdefault(record.id, record)
                 elif isinstance(record, Metadata):
@@ -88,11 +104,11 @@ def read_log(path: str | Path) -> Log:
     log.origin = origin_ns / 1e9
     for number in channels.keys() & messages.keys():
         channel, found = channels[number], messages[number]
-        topic, t = channel.topic.lstrip("/"), [(m.log_time - origin_ns) / 1e9 for m in found]
+        topic, t = channel.topic.lstrip("/"), (np.array(found.dates_ns) - origin_ns) / 1e9
         if layout := channel.metadata.get("layout"):
             dtype = dtype_of(msgspec.json.decode(layout))
-            records = np.frombuffer(b"".join(m.data for m in found), dtype)
-            log.series[topic] = Series(np.array(t), np.array([m.sequence for m in found]), records)
+            log.series[topic] = Series(t, np.array(found.numbers), np.frombuffer(found.data, dtype))
         elif channel.message_encoding == "json":
-            log.notes[topic] = list(map(Note, t, (msgspec.json.decode(m.data) for m in found)))
+            notes = (msgspec.json.decode(found.data[a:b]) for a, b in pairwise(found.ends))
+            log.notes[topic] = list(map(Note, t.tolist(), notes))
     return log

@@ -1,11 +1,13 @@
 """Runs today's tick on a log's inputs, and compares its commands with those that were sent."""
 
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from common.errors import InputError
-from common.records import Record
+from common.kernel import kernel
+from common.records import Record, Table
 from flight.log.layout import converted, layout_of
 from flight.log.reader import Log
 from flight.log.sample import Sample
@@ -43,14 +45,17 @@ def replay(log: Log) -> Replay:
     parameters: Any = None
     state = plan = parameters
     compared = 0
-    for row, number in enumerate(numbers.tolist()):
+    changes = np.flatnonzero(np.isin(numbers, [*logged["reference"], *logged["state"]]))
+    for first, end in pairwise([*changes.tolist(), len(numbers)]):
+        number = int(numbers[first])
         plan = logged["reference"].get(number, plan)
         if number in logged["state"]:  # as this tick left it
             parameters, state = logged["parameters"][number], logged["state"][number]
-        elif state is not None:
-            commands[row] = Command.new()
-            tick(parameters, state, inputs[row], plan, commands[row])
-            compared += 1
+            first += 1
+        if state is not None:
+            commands[first:end] = Command.new()
+            _run_ticks(parameters, state, inputs[first:end], plan, commands[first:end])
+            compared += end - first
     if not compared:
         raise InputError(f"{log.path}: the log is too short to replay; choose another")
     sent_fields = samples["command"].dtype.names
@@ -69,3 +74,15 @@ def replay(log: Log) -> Replay:
             for topic, kind in (_KINDS | {"tick": Sample}).items()
         ),
     )
+
+
+@kernel
+def _run_ticks(
+    parameters: Parameters,
+    state: State,
+    inputs: Table[Inputs],
+    plan: Reference,
+    commands: Table[Command],
+) -> None:
+    for row in range(len(inputs)):
+        tick(parameters, state, inputs[row], plan, commands[row])

@@ -10,16 +10,20 @@ from pathlib import Path
 import numpy as np
 
 from common.cli import new_app
+from planner.bundle import Method
+from planner.planning import Planner
 from sim.suites import Stream, Suite, scene
 from tests.benchmarks import loops, peers, rig
 from tests.benchmarks.calibration import calibration
 from tests.benchmarks.missions import missions
+from tests.benchmarks.wide import wide
 from tests.benchmarks.wires import wires
 from tests.planning import new_planner
 
 app = new_app("python -m tests.benchmarks", "Time Osprey on one core, and its peers.")
 app.command(calibration)
 app.command(missions)
+app.command(wide)
 app.command(wires)
 app.command(rig.app)
 
@@ -28,15 +32,15 @@ _EXAMPLE = Path(__file__).parents[2] / "examples" / "grasp.toml"
 
 @app.default
 def everything():
-    for benchmark in (planning, cost, tick, startup, cold, compare, missions, wires, calibration):
+    for benchmark in (planning, cost, tick, cold, compare, missions, wires, calibration, wide):
         benchmark()
 
 
 @app.command
-def planning(*, scenes: int = 2000, suite: Suite = "standard", stream: Stream = "test"):
+def planning(*, scenes: int = 2000, suite: Suite = "standard", method: Method | None = None):
     """From a loaded mission to a checked trajectory, within the default budget."""
-    planner = new_planner()
-    plans = [planner.plan(scene(suite, index, stream=stream)) for index in range(scenes)]
+    planner, missions = Planner(method=method), [scene(suite, index) for index in range(scenes)]
+    plans = [planner.plan(mission) for mission in missions]
     planned = f"{sum(plan.ok for plan in plans)} of {scenes} {suite} scenes planned"
     _print(f"planning_ms, {planned}", [plan.planning_ms for plan in plans])
 
@@ -56,13 +60,6 @@ def tick(*, scenes: int = 20):
     planner = new_planner()
     times = [loops.tick_us(planner, scene("standard", index)) for index in range(scenes)]
     _print("tick, us", np.concatenate(times))
-
-
-@app.command
-def startup(*, runs: int = 5):
-    """The whole of `planner plan`, with its kernels in the cache."""
-    _seconds("planner", "plan")
-    _print("planner plan with a warm cache, s", [_seconds("planner", "plan") for _ in range(runs)])
 
 
 @app.command

@@ -1,7 +1,5 @@
-"""Whole missions: how planning scales, how well a figure is written, and the narrowest gate."""
+"""Whole missions: what each seed gives, how well a figure is written, and the narrowest gate."""
 
-import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
@@ -18,35 +16,32 @@ from sim.evaluation import wilson_interval
 from sim.simulator import Simulator
 from sim.suites import scene
 
-_EXAMPLES = Path(__file__).parents[2] / "examples"
-_REPEATS = 3
+EXAMPLES = Path(__file__).parents[2] / "examples"
 _SLOT_HEIGHTS = np.arange(0.32, 0.2, -0.01).round(2).tolist()
 
 
-def missions(*, gates: Count = 60):
-    """Planning time by steps and obstacles, error along a written figure, the narrowest gate."""
+def missions(*, scenes: Count = 500, gates: Count = 100):
+    """Cost and iterations by seed, error along a written figure, the narrowest gate."""
     planner = Planner()
-    simulator, shuttle = Simulator(planner.vehicle), load_mission(_EXAMPLES / "shuttle.toml")
-    print(f"method {planner.method}; CPU time, so that other load does not count")
-    for count in (2, 20, 200):
-        _time(planner, f"{count} steps", replace(shuttle, steps=(shuttle.steps * 17)[:count]))
-    _time(planner, "500 obstacles", _among_obstacles(shuttle))
-    scanned, seconds = _scanned(_EXAMPLES / "shuttle.toml")
-    boxes = len(scanned.obstacles) - len(shuttle.obstacles)
-    _time(planner, f"a million points (loaded as {boxes} boxes in {seconds:.1f} s)", scanned)
+    simulator = Simulator(planner.vehicle)
+    _seeds(planner.vehicle, scenes)
     _writing(planner, simulator)
     _narrowest_gate(planner, simulator, gates)
 
 
-def _time(planner, label, mission):
-    times = []
-    for _ in range(_REPEATS):
-        began = time.thread_time()
-        plan = planner.plan(mission, budget_ms=None)
-        times.append(1e3 * (time.thread_time() - began))
-    ms, steps = np.median(times), len(mission.steps)
-    result = f"{ms:.1f} ms, {ms / steps:.2f} ms a step" if plan.ok else plan
-    print(f"planning {label}: {result}", flush=True)
+def _seeds(vehicle, count):
+    for suite in ("gate", "throw"):
+        missions = [scene(suite, index) for index in range(count)]
+        for method in ("heuristic", "offline", "evolved"):
+            planner = Planner(vehicle, method)
+            plans = [plan for mission in missions if (plan := planner.plan(mission, None)).ok]
+            cost, iterations = np.mean([(plan.cost, plan.iterations) for plan in plans], axis=0)
+            print(
+                f"{suite}, {method}: {len(plans)} of {count} planned, mean cost {cost:.3f}, "
+                f"{iterations:.1f} iterations, median "
+                f"{np.median([plan.planning_ms for plan in plans]):.2f} ms",
+                flush=True,
+            )
 
 
 def _clear_of_stations(mission, points):
@@ -54,17 +49,17 @@ def _clear_of_stations(mission, points):
     return np.linalg.norm(points[:, None, :2] - stations[:, :2], axis=2).min(axis=1) > 0.7
 
 
-def _among_obstacles(mission):
+def among_obstacles(mission, count):
     """Scatter 10 cm cubes through the whole room, the way between the tables included."""
-    centers = np.random.default_rng(0).uniform(mission.room.min, mission.room.max, (1000, 3))
-    centers = centers[_clear_of_stations(mission, centers)][:500]
+    centers = np.random.default_rng(0).uniform(mission.room.min, mission.room.max, (2 * count, 3))
+    centers = centers[_clear_of_stations(mission, centers)][:count]
     cubes = (Obstacle(tuple(center), (0.1, 0.1, 0.1)) for center in centers.tolist())
     return replace(mission, obstacles=(*mission.obstacles, *cubes))
 
 
-def _scanned(path):
-    """Load the mission with a noisy scan of its room's six faces and of 20 pillars."""
-    mission, rng, half = load_mission(path), np.random.default_rng(0), 500_000
+def scanned(path, count, folder):
+    """Copy the mission, with a noisy scan of its room's six faces and of 20 pillars."""
+    mission, rng, half = load_mission(path), np.random.default_rng(0), count // 2
     corners = np.array([mission.room.min, mission.room.max])
     faces, axis = rng.uniform(*corners, (half, 3)), rng.integers(3, size=half)
     faces[np.arange(half), axis] = corners[rng.integers(2, size=half), axis]
@@ -73,16 +68,13 @@ def _scanned(path):
     angle, height = rng.uniform(0, (2 * np.pi, 3), (half, 2)).T
     pillars = rng.choice(feet, half) + np.c_[0.15 * np.cos(angle), 0.15 * np.sin(angle), height]
     points = rng.normal(np.vstack([faces, pillars]), 0.005).astype(np.float32)
-    with tempfile.TemporaryDirectory() as folder:
-        PointCloud.from_xyz_points(points).save(Path(folder, "room.pcd"))
-        copy = Path(folder, path.name)
-        copy.write_text(f'{path.read_text()}\n[[cloud]]\nfile = "room.pcd"\n')
-        began = time.thread_time()
-        return load_mission(copy), time.thread_time() - began
+    PointCloud.from_xyz_points(points).save(folder / "room.pcd")
+    (folder / path.name).write_text(f'{path.read_text()}\n[[cloud]]\nfile = "room.pcd"\n')
+    return folder / path.name
 
 
 def _writing(planner, simulator, flights=10):
-    mission = load_mission(_EXAMPLES / "write.toml")
+    mission = load_mission(EXAMPLES / "write.toml")
     plan, errors = planner.plan(mission, budget_ms=None), []
     times = [event.t for event in plan.events]
     misses = np.linalg.norm(plan.sample(times).tool - [step.tool for step in mission.steps], axis=1)
