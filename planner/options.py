@@ -15,7 +15,7 @@ from planner.planning import Planner
 @dataclass(frozen=True, kw_only=True)
 class PlannerOptions:
     method: Method | None = None
-    """How to seed and judge a grasp; by default the bundle's best."""
+    """How to seed and judge a grasp, throw or gate; by default the bundle's best."""
     vehicle: VehicleOption = None
     models: Path | None = None
     """A bundle's folder, in place of the shipped bundle."""

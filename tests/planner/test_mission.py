@@ -1,4 +1,5 @@
 import math
+import re
 
 import pytest
 from hypothesis import given
@@ -7,6 +8,7 @@ from msgspec.structs import asdict, replace
 
 from common.errors import InputError
 from planner.mission import Mission, Room, load_mission, mission_toml
+from planner.steps import ViaStep
 from sim.suites import scene
 
 
@@ -40,3 +42,39 @@ def test_an_obstacle_built_in_python_cannot_be_nan_or_inside_out(mission, flaw):
 def test_a_room_built_in_python_cannot_be_nan(mission):
     with pytest.raises(InputError, match="room"):
         Mission(**asdict(mission) | {"room": Room(min=(math.nan, -5, 0), max=(5, 5, 3))})
+
+
+@pytest.mark.parametrize(
+    ("convert", "cause"),
+    [
+        (lambda x, y, z: (1000 * x, 1000 * y, 1000 * z), "in metres"),
+        (lambda x, y, z: (100 * x, 100 * y, 100 * z), "in metres"),
+        (lambda x, y, z: (x, z, y), "z up"),
+    ],
+    ids=["millimetres", "centimetres", "y up"],
+)
+@pytest.mark.parametrize("name", ["grasp", "gate", "write"])
+def test_a_whole_file_in_other_units_or_axes_is_caught(examples, tmp_path, name, convert, cause):
+    def converted(match):
+        return str(list(convert(*map(float, match.groups()))))
+
+    text = (examples / f"{name}.toml").read_text()
+    (tmp_path / "other.toml").write_text(
+        re.sub(r"\[([-\d.]+), ([-\d.]+), ([-\d.]+)]", converted, text)
+    )
+    with pytest.raises(InputError, match=cause):
+        load_mission(tmp_path / "other.toml")
+
+
+def test_too_many_steps_are_refused(mission):
+    with pytest.raises(InputError, match=r"10,001 of \[\[step]]; expected at most 10,000"):
+        replace(mission, steps=(ViaStep(body=(0.0, 0.0, 1.5)),) * 10_001)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"), [("#" * 17 * 10**6, "over 16 MB"), ("a = " + "[" * 9999, "nested")], ids=len
+)
+def test_a_monstrous_file_is_refused(tmp_path, text, cause):
+    (tmp_path / "monster.toml").write_text(text)
+    with pytest.raises(InputError, match=cause):
+        load_mission(tmp_path / "monster.toml")
