@@ -8,7 +8,7 @@ from arm.kinematics import workspace_excess
 from common.errors import InputError
 from common.lanes import WIDTH
 from common.records import Array
-from common.vectors import GRAVITY, vec
+from common.vectors import GRAVITY, scale, vec
 from planner.envelope import Part
 from planner.faults import Fault, Verdict
 from planner.formulate import Course, Window
@@ -17,7 +17,9 @@ from planner.motion import ARM, BODY, POWERS, YAW
 from planner.problem import Problem
 from planner.refiner import Candidate
 from planner.safety import tightest_gap
-from planner.steps import GraspStep
+from planner.search import has_way
+from planner.steps import GateStep, GraspStep
+from planner.tasks.gate import way_out
 from planner.tasks.grasp import HELD_SPEED_WINDOW
 from planner.tasks.task import Kind
 from planner.trajectory import Trajectory
@@ -43,24 +45,41 @@ def explain(mission: Mission, course: Course, window: Window, tried: list[Candid
     nearest, verdict = min(tried, key=lambda candidate: candidate.trajectory.cost)
     assert verdict is not None
     reason = describe_fault(window.problem, nearest, verdict, names, window.began)
+    # A window ends in a hover where the next step happens. If that has no room, neither has it.
+    setup = window.problem.setup
+    gap, sphere, solid = _gap_when_level(window.problem, setup.boundary[3], int(setup.segments) - 1)
+    if gap <= 0 and not window.is_last:
+        part = _part_name(window.problem, sphere)
+        reason = f"clearance: the {part} would be {-gap:.3f} m too close to {names(solid)}"
+        return blame(mission, window.steps.stop, reason)
+    if (index := _walled_off(course, window)) is not None:
+        where = "it" if index < len(mission.steps) else "the goal"
+        reason = f"walled off: no way to {where} is wide enough. The nearest try broke {reason}"
+        return blame(mission, index, reason)
     if not mission.steps:
         return reason
     tasks = list(window.problem.tasks)[-len(window.steps) :]
     own = verdict.fault in _STEP_FAULTS and verdict.fault != Fault.HOLD
     earlier = sum(task.knot + own <= verdict.segment for task in tasks)
-    index = window.steps[min(earlier, len(tasks) - 1)]
-    # A window ends in a hover where the next step happens. If that has no room, neither has it.
-    setup = window.problem.setup
-    gap, sphere, solid = _gap_when_level(window.problem, setup.boundary[3], int(setup.segments) - 1)
-    if gap <= 0 and not window.is_last:
-        index, part = window.steps.stop, _part_name(window.problem, sphere)
-        reason = f"clearance: the {part} would be {-gap:.3f} m too close to {names(solid)}"
-    return blame(mission, index, reason)
+    return blame(mission, window.steps[min(earlier, len(tasks) - 1)], reason)
+
+
+def _walled_off(course: Course, window: Window) -> int | None:
+    """Return the first step, of the window's and the next, that the body has no way to."""
+    problem = window.problem
+    here, radius = vec(problem.setup.boundary[0].tolist()), float(problem.spheres[0].keep_out)
+    for index in range(window.steps.start, window.steps.stop + 1):
+        stage = course.stages[index]
+        there = scale(1.0, stage.lookout)
+        if not has_way(problem.solids, here, there, radius):
+            return index
+        here = way_out(stage.step) if isinstance(stage.step, GateStep) else there
+    return None
 
 
 def blame(mission: Mission, index: int, reason: str) -> str:
     """Put the step's number before a reason, unless the mission is just a grasp or a flight."""
-    if [step.do for step in mission.steps] in ([], ["grasp"]):
+    if [step.do for step in mission.steps] in ([], ["grasp"]) or index == len(mission.steps):
         return reason
     return f"step[{index + 1}] ({mission.steps[index].do}): {reason}"
 

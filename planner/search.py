@@ -28,6 +28,10 @@ class _Grid(NamedTuple):
     heap_cells: Array
 
 
+def has_way(solids: Table[Solid], begin: Vec3, end: Vec3, radius: float) -> bool:
+    return is_clear(solids, begin, end, radius) or find_path(solids, begin, end, radius) is not None
+
+
 def find_path(solids: Table[Solid], begin: Vec3, end: Vec3, radius: float) -> Array | None:
     """Return the corners of a short way from `begin` to `end`, or None if there is none."""
     room, points = solids[0], np.empty((_MAX_POINTS, 3))

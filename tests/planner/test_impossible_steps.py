@@ -104,3 +104,16 @@ def test_nothing_is_thrown_through_a_wall(planner, examples):
     lid = Obstacle((3.0, 0.0, 0.45), (0.7, 0.7, 0.02))
     covered = replace(mission, obstacles=(*mission.obstacles, lid))
     assert why_not(planner, covered).startswith("step[2]")
+
+
+@pytest.mark.parametrize("walled", range(4))
+def test_what_is_walled_off_is_named_whichever_step_is_being_planned(planner, mission, walled):
+    points = [(-3.0, -3.0, 1.5), (0.0, -3.0, 1.5), (3.0, -3.0, 1.5), (3.0, 3.0, 1.5)]
+    sides = [(sign * axis, 1.4 - 1.36 * axis) for axis in np.eye(3) for sign in (-0.7, 0.7)]
+    cage = tuple(Obstacle(tuple(points[walled] + offset), tuple(size)) for offset, size in sides)
+    steps = tuple(ViaStep(body=point) for point in points[:3])
+    reason = why_not(planner, replace(mission, steps=steps, goal=points[3], obstacles=cage))
+    named = (
+        f"step[{walled + 1}] (via): walled off" if walled < 3 else "walled off: no way to the goal"
+    )
+    assert reason.startswith(named)
