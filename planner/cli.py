@@ -36,8 +36,8 @@ def plan(
     trajectories = []
     for path, mission in zip(missions, loaded, strict=True):
         with blaming(path):
-            check_standing(mission)
             trajectories.append(planner.plan(mission, budget_ms))
+            check_standing(mission)
     options.mention_fallback(planner)
     for path, trajectory in zip(missions, trajectories, strict=True):
         if json:

@@ -19,12 +19,9 @@ class Stage(NamedTuple):
     step: Step | None
     standing: dict[str, Object]
     held: Object | None
+    item: Object | None  # the object to grasp, or else the one that is held
     lookout: Vec3  # roughly where the body goes for it
     left_behind: Object | None  # as it stood, the object that the step before took or set down
-
-    @property
-    def item(self) -> Object | None:
-        return self.standing[self.step.object] if isinstance(self.step, GraspStep) else self.held
 
 
 def stages(mission: Mission, vehicle: Vehicle, held: Object | None = None) -> list[Stage]:
@@ -32,10 +29,10 @@ def stages(mission: Mission, vehicle: Vehicle, held: Object | None = None) -> li
     result, lookout = [], mission.start
     left_behind: Object | None = None
     for step in mission.steps:
-        stage = Stage(step, standing, held, lookout, left_behind)
-        item, left_behind = stage.item, None
+        item = standing[step.object] if isinstance(step, GraspStep) else held
         lookout = MODULES[step.do].lookout(step, vehicle, item, lookout)
-        result.append(stage._replace(lookout=lookout))
+        result.append(Stage(step, standing, held, item, lookout, left_behind))
+        left_behind = None
         if isinstance(step, GraspStep) and item:
             try:
                 check_fits(vehicle.gripper, item)
@@ -48,4 +45,4 @@ def stages(mission: Mission, vehicle: Vehicle, held: Object | None = None) -> li
             standing = standing | {item.name: left_behind}
         elif isinstance(step, ThrowStep):
             held = None
-    return [*result, Stage(None, standing, held, mission.goal, left_behind)]
+    return [*result, Stage(None, standing, held, held, mission.goal, left_behind)]

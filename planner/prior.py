@@ -46,7 +46,7 @@ class Prior:
             return None
         (output,) = self._network(self._conditions)
         x = output[0, :-1].astype(float)
-        change_frame(setup, tasks, x, False)
+        change_frame(setup.boundary, tasks, x, False)
         return Guess(x, output.item(-1))
 
 
@@ -63,15 +63,15 @@ def write_conditions(setup: Setup, tasks: Table[Task], conditions: Array) -> Non
     conditions[15], conditions[16] = limits.tilt_rate, limits.thrust_max
     for trait in range(TRAITS):
         conditions[_FIRST_TRAIT + trait] = task.traits[trait]
-    conditions[-1] *= side  # how a box faces the gripper
+    conditions[-1] *= side  # a sine, of how a box faces the gripper or the feet a gate
 
 
 @kernel
-def change_frame(setup: Setup, tasks: Table[Task], x: Array, into_prior: bool) -> None:
+def change_frame(boundary: Array, tasks: Table[Task], x: Array, into_prior: bool) -> None:
     """Take the solver's variables into the prior's frame, or back, in place."""
-    task, side = tasks[0], _side(tasks[0], setup.boundary)
+    task, side = tasks[0], _side(tasks[0], boundary)
     cos, sin = entry_direction(task)
-    for waypoint in range(setup.segments - 1):
+    for waypoint in range(SEGMENTS - 1):
         body, arm = x[FREE_AXES * waypoint :], x[FREE_AXES * waypoint + 3 :]
         if into_prior:
             put(body, _mirrored(_from_world(task, vec(body)), side))

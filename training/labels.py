@@ -82,7 +82,7 @@ def in_prior_frame(vehicle: Vehicle, labels: Arrays) -> tuple[Array, Array]:
         start = msgspec.json.decode(bytes(labels["start"][row]), type=StartState)
         problem = last_problem(formulator, mission, start)
         write_conditions(problem.setup, problem.tasks, condition)
-        change_frame(problem.setup, problem.tasks, seed, True)
+        change_frame(problem.setup.boundary, problem.tasks, seed, True)
     return conditions, seeds
 
 

@@ -54,6 +54,7 @@ def aim(step: GateStep, situation: Situation) -> Aim:
     roll = math.copysign(max(abs(step.roll_deg) - math.degrees(slack), 0.0), step.roll_deg)
     axis = replace(step, roll_deg=roll).axes[2]
     point = add_scaled(step.center, (below - hull.top) / 2, axis)
+    facing = 4 * (situation.start.yaw - math.radians(step.yaw_deg))  # where the four feet are
     task = new_task(
         Kind.GATE,
         situation,
@@ -65,6 +66,7 @@ def aim(step: GateStep, situation: Situation) -> Aim:
         thrust_axis=axis,
         radius=step.size[1] / 2,
         as_trained=situation.item is None,
+        traits=(step.size[0], 0.0, 0.0, 0.0, 0.0, math.cos(facing), math.sin(facing)),
     )
     speed = min(_SEED_SPEED, 0.8 * situation.speed_limit)
     a = scale(GRAVITY, sub(scale(axis[2], axis), UP))  # falling along the slot, not across it

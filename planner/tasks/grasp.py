@@ -108,16 +108,18 @@ def grip_height(gripper: Gripper, item: Object) -> float:
 
 
 def check_fits(gripper: Gripper, item: Object) -> None:
-    key, height = f"size is {list(item.size)}", item.size[2]
+    height = item.size[2]
     tallest = 2 * gripper.tool - gripper.finger_width
     lowest = FINGERTIP_HEIGHT + gripper.finger_width / 2
     if item.width >= gripper.opening and not _is_bar(gripper, item):
         raise InputError(
-            f"{key}; the gripper needs it under {gripper.opening:g} m across, "
+            f"size is {list(item.size)}; the gripper needs it under {gripper.opening:g} m across, "
             f"or a bar at most {_THIN * gripper.opening:.3f} m wide"
         )
     if not lowest <= height <= tallest:
-        raise InputError(f"{key}; the gripper needs it {lowest:g} to {tallest:g} m high")
+        raise InputError(
+            f"size is {list(item.size)}; the gripper needs it {lowest:g} to {tallest:g} m high"
+        )
 
 
 def object_traits(item: Object, heading: float) -> tuple[float, ...]:

@@ -62,7 +62,7 @@ class Task(Record):
     still_for: float  # s before a place, for which the tool is already there
     radius: float  # a throw's least range, or half a gate's height
     as_trained: bool  # the learned models apply to it
-    traits: Annotated[Array, TRAITS]  # describe the object to the critic
+    traits: Annotated[Array, TRAITS]  # describe the object, or the gate, to the models
     weights: TaskWeights
     seed: Annotated[Array, 3, WIDTH]  # a guess at position, velocity and acceleration at the knot
 

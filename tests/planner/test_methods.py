@@ -63,11 +63,21 @@ def test_the_throws_critic_dislikes_a_throw_that_is_off_target(vehicle, bundle):
     throw = planner.formulator.next_window(course, grasp, grasp.kept_part(planner.search(grasp)[0]))
     plan, critic = planner.search(throw)[0], bundle.critic("throw")
     on_target = critic.energy(throw.problem, plan)
-    throw.problem.tasks[0].point[0] += 0.15
+    task = throw.problem.tasks[0]
+    task.point[:2] -= 0.15 * np.array([task.cos_heading, task.sin_heading])
     assert critic.energy(throw.problem, plan) > on_target + 1.0
 
 
-@pytest.mark.parametrize("suite", ["standard", "throw", "gate"])
+def test_the_gates_prior_leads_to_cheaper_passages(vehicle, bundle, planner):
+    missions = [scene("gate", index, stream="tuning") for index in range(40)]
+    heuristic, evolved = (
+        sum(one.plan(mission, budget_ms=None).cost for mission in missions)
+        for one in (planner, Planner(vehicle, "evolved", bundle))
+    )
+    assert evolved < heuristic
+
+
+@pytest.mark.parametrize("suite", ["standard", "throw"])
 def test_the_evolved_priors_halve_the_iterations(vehicle, bundle, planner, suite):
     missions = [scene(suite, index, stream="tuning") for index in range(40)]
     heuristic, evolved = (
@@ -89,7 +99,9 @@ def test_moving_turning_and_mirroring_a_scene_does_the_same_to_the_seed(
     def moved(point):
         return tuple((matrix @ point + shift).tolist())
 
-    item = replace(mission.objects[0], center=moved(mission.objects[0].center))
+    (item,) = mission.objects
+    yaw_deg = side * item.yaw_deg + math.degrees(angle)
+    item = replace(item, center=moved(item.center), yaw_deg=yaw_deg)
     other = replace(
         mission, start=moved(mission.start), goal=moved(mission.goal), objects=(item,), obstacles=()
     )
