@@ -8,7 +8,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from cyclopts import Parameter
+from cyclopts import Parameter, validators
 
 from common.cli import Count, JsonOption, Seed, VehicleOption, new_app, print_json, run, say
 from common.errors import InputError
@@ -31,7 +31,9 @@ class RunOptions:
     out: Path
     """The run's folder. Give the same one, with the same options, to resume."""
     quick: bool = False
-    """Every stage in miniature, to try the machinery. Its models are not fit to fly."""
+    """Every stage in miniature, to try the machinery. Its critics are not used by default."""
+    share: Annotated[float, Parameter(validator=validators.Number(gte=0.05, lte=10))] = 1.0
+    """How much of a full run's work to do; 0.1 gives usable models in a tenth of the time."""
     seed: Seed = 0
     """Chooses the scenes and the networks' first weights."""
     vehicle: VehicleOption = None
@@ -47,7 +49,7 @@ class RunOptions:
 
         vehicle, local = load_vehicle(self.vehicle), partial(spread, workers=self.workers)
         with ray_cluster(self.ray) if self.ray else nullcontext(local) as workers:
-            sizes = QUICK if self.quick else FULL
+            sizes = QUICK if self.quick else FULL.scaled(self.share)
             yield for_skill(Run(self.out, vehicle, sizes, self.seed, workers), skill)
 
 

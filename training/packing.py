@@ -33,6 +33,7 @@ from training.export import critic_onnx, prior_onnx
 from training.prior_model import raw_layers
 from training.run import Run
 from training.scenes import suite_scenes
+from training.settings import ENOUGH_SCENES
 from training.skills import SKILLS
 from training.store import Arrays
 from training.workshop import Workshop
@@ -92,7 +93,8 @@ def with_evaluation(bundle: Bundle, evaluation: dict[str, Any]) -> Bundle:
     def completed(method: Method) -> int:
         return sum(result["complete"] for result in evaluation[method].values())
 
-    best = max(reversed(CONTENDERS), key=completed)
+    proven = all(r["scenes"] >= ENOUGH_SCENES for rs in evaluation.values() for r in rs.values())
+    best = max(reversed(CONTENDERS), key=completed) if proven else "evolved"
     manifest = replace(bundle.manifest, evaluation=evaluation, default_method=best)
     return Bundle(manifest, bundle.files)
 

@@ -2,6 +2,8 @@
 
 import msgspec
 
+ENOUGH_SCENES = 100  # of each suite, on which a critic must prove itself to become the default
+
 
 class Sizes(msgspec.Struct, frozen=True):
     solves: int  # scenes solved from the heuristic seed, for the offline prior
@@ -16,6 +18,16 @@ class Sizes(msgspec.Struct, frozen=True):
     critic_steps: int
     evaluation_scenes: int  # of each suite, for each method that could be the default
     shard: int  # scenes a job, and a file
+
+    def scaled(self, share: float) -> "Sizes":
+        """Return that share of the work, with an evaluation still large enough to choose by."""
+        counts = "solves", "prior_steps", "replay", "aligning_replay", "critic_steps"
+        return msgspec.structs.replace(
+            self,
+            executions=tuple(round(share * count) for count in self.executions),
+            evaluation_scenes=max(round(share * self.evaluation_scenes), ENOUGH_SCENES),
+            **{name: round(share * getattr(self, name)) for name in counts},
+        )
 
 
 FULL = Sizes(

@@ -51,6 +51,7 @@ def test_the_quick_run_ends_in_an_evaluated_bundle(quick, printed, vehicle):
         printed["method"],
         printed["evaluation"],
     )
+    assert manifest.default_method == "evolved", "so few scenes cannot vouch for a critic"
     for method in CONTENDERS:
         scenes = {suite: result["scenes"] for suite, result in manifest.evaluation[method].items()}
         assert scenes == dict.fromkeys([*GRASP_SUITES, "throw", "gate"], QUICK.evaluation_scenes)

@@ -2,8 +2,6 @@
 
 from functools import partial
 
-from msgspec.structs import replace
-
 from common.vehicle import load_vehicle
 from sim.parallel import spread
 from tests.benchmarks.wide.planning import SEED
@@ -11,19 +9,13 @@ from tests.benchmarks.wide.stopwatch import row
 from training.settings import QUICK
 
 _STAGES = {"offline": "offline", "evolve": "evolved", "critic": "critic", "align": "aligned"}
-_COUNTS = ("solves", "prior_steps", "replay", "aligning_replay", "critic_steps")
 
 
 def training(folder):
     from training.run import Run
 
-    tenfold = replace(
-        QUICK,
-        executions=tuple(10 * count for count in QUICK.executions),
-        **{name: 10 * getattr(QUICK, name) for name in _COUNTS},
-    )
     small = Run(folder / "small", load_vehicle(), QUICK, SEED, spread)
-    large = Run(folder / "large", load_vehicle(), tenfold, SEED, spread)
+    large = Run(folder / "large", load_vehicle(), QUICK.scaled(10), SEED, spread)
     for stage, model in _STAGES.items():
         command = ("training", stage, "--quick", "--seed", SEED, "--out", folder / "command")
         row(f"training {stage} --quick", partial(getattr, small, model), command)
