@@ -14,6 +14,7 @@ from common.cli import Count, JsonOption, Seed, VehicleOption, new_app, print_js
 from common.errors import InputError
 from common.vehicle import load_vehicle
 from planner.bundle import JudgedSkill, Skill
+from sim.backend import MUJOCO, Backend
 from sim.parallel import spread
 from training.cluster import ray_cluster
 from training.settings import FULL, QUICK
@@ -40,17 +41,21 @@ class RunOptions:
     workers: Count | None = None
     """Processes on this machine; by default one a core."""
     ray: Annotated[str | None, Parameter(help="The address of a Ray cluster to work on.")] = None
+    backend: Backend = MUJOCO
 
     @contextmanager
     def opened(self, skill: Skill = "grasp") -> Iterator["Run"]:
         require_extra()
+        self.backend.check()
         from training.finish import for_skill
         from training.run import Run
 
-        vehicle, local = load_vehicle(self.vehicle), partial(spread, workers=self.workers)
+        vehicle = load_vehicle(self.vehicle)
+        local = partial(spread, workers=self.workers or self.backend.workers)
         with ray_cluster(self.ray) if self.ray else nullcontext(local) as workers:
             sizes = QUICK if self.quick else FULL.scaled(self.share)
-            yield for_skill(Run(self.out, vehicle, sizes, self.seed, workers), skill)
+            first = Run(self.out, vehicle, sizes, self.seed, workers, backend=self.backend)
+            yield for_skill(first, skill)
 
 
 @app.command(name="run", sort_key=0)

@@ -18,7 +18,7 @@ from planner.mission import Mission
 from planner.motion import POWERS, YAW
 from planner.trajectory import StartState, Trajectory, joined
 from sim.draws import draw
-from sim.excerpt import fly_excerpts
+from sim.excerpt import fly_many_excerpts
 from sim.outcome import Failure
 from training.labels import THOROUGH
 from training.skills import SKILLS
@@ -41,11 +41,14 @@ class Examples(NamedTuple):
 
 
 def execute_scenes(brief: Brief, indices: range) -> Arrays:
-    shop, rows = Workshop(brief), []
+    shop, planned, scenes, rows = Workshop(brief), [], [], []
     for scene in shop.scenes(indices):
         mission, trajectories = scene.mission, list(_varied_plans(shop, scene))
         flights = [joined([*scene.lead_up, trajectory]) for trajectory in trajectories]
-        outcomes = fly_excerpts(shop.simulator, mission, flights, draw(mission))
+        planned.append((mission, trajectories))
+        scenes.append((mission, flights, draw(mission)))
+    flown = fly_many_excerpts(shop.simulator, scenes)
+    for (mission, trajectories), outcomes in zip(planned, flown, strict=True):
         for trajectory, outcome in zip(trajectories, outcomes, strict=True):
             stages = SKILLS[brief.skill].stages(outcome)
             if stages and outcome.failure != Failure.DIVERGED:

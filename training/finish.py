@@ -27,7 +27,7 @@ def finish(run: Run) -> Bundle:
     for method in CONTENDERS:
         path = run.folder / "evaluation" / f"{method}.json"
         if not path.exists():
-            results = measure(bundle, run.vehicle, method, run.sizes.evaluation_scenes, run.spread)
+            results = measure(run, bundle, method)
             store.write_whole(path, msgspec.json.encode(results))
         evaluation[str(method)] = msgspec.json.decode(path.read_bytes())
     bundle = with_evaluation(bundle, evaluation)

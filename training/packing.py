@@ -9,7 +9,6 @@ import numpy as np
 from msgspec.structs import replace
 
 from common.records import Array
-from common.vehicle import Vehicle
 from planner import tuning
 from planner.bundle import (
     JUDGED_SKILLS,
@@ -26,7 +25,6 @@ from planner.bundle import (
 from planner.fingerprint import fingerprint
 from planner.problem import NO_CRITIC
 from sim.evaluation import Stack, evaluate
-from sim.parallel import Spread
 from training import mlp
 from training.critic_model import critic_weights, energy
 from training.export import critic_onnx, prior_onnx
@@ -76,14 +74,13 @@ def with_critic(bundle: Bundle, critic: Arrays, skill: Skill = "grasp") -> Bundl
     return _with_network(bundle, files, Known(inputs.tolist(), energies.tolist()))
 
 
-def measure(
-    bundle: Bundle, vehicle: Vehicle, method: Method, scenes: int, spread: Spread
-) -> dict[str, Any]:
+def measure(run: Run, bundle: Bundle, method: Method) -> dict[str, Any]:
     """Fly whole episodes on each suite's tuning scenes, which are the same for every bundle."""
     results: dict[str, Any] = {}
+    stack = Stack(run.vehicle, method, bundle, run.backend)
     for suite in (suite for skill in bundle.manifest.skills for suite in SKILLS[skill].SUITES):
-        missions = suite_scenes(vehicle, suite, scenes, "tuning")
-        results[suite] = evaluate(missions, Stack(vehicle, method, bundle), spread).to_json()
+        missions = suite_scenes(run.vehicle, suite, run.sizes.evaluation_scenes, "tuning")
+        results[suite] = evaluate(missions, stack, run.spread).to_json()
     return results
 
 

@@ -13,6 +13,7 @@ from common.errors import InputError, blaming
 from common.vehicle import Vehicle
 from planner.bundle import Bundle, Skill
 from planner.fingerprint import Fingerprint, fingerprint
+from sim.backend import MUJOCO, Backend
 from sim.parallel import Spread
 from training import store
 from training.critic_model import critic_weights, fit_critic
@@ -42,7 +43,7 @@ _STAGES = ("solves", "evolved", "executions", "aligned", "calibration", "study")
 _ROUND_STRIDE, _STAGE_STRIDE = 10**7, 10**9
 
 
-class Recipe(msgspec.Struct, frozen=True):
+class Recipe(msgspec.Struct, frozen=True, omit_defaults=True):
     """What a run's folder was begun with. Resuming with anything else would mix two runs."""
 
     format: int
@@ -50,6 +51,7 @@ class Recipe(msgspec.Struct, frozen=True):
     sizes: Sizes
     fingerprint: Fingerprint
     vehicle: dict[str, Any]
+    backend: str = "mujoco"
 
 
 class BeyondTheVehicle(InputError):
@@ -67,9 +69,10 @@ class Run:
     spread: Spread
     skill: Skill = "grasp"
     earlier: Bundle | None = None  # the skills before it
+    backend: Backend = MUJOCO
 
     def __post_init__(self) -> None:
-        values = fingerprint(self.vehicle), msgspec.to_builtins(self.vehicle)
+        values = fingerprint(self.vehicle), msgspec.to_builtins(self.vehicle), self.backend.name
         with blaming(self.folder):
             _claim(self.folder, msgspec.json.encode(Recipe(FORMAT, self.seed, self.sizes, *values)))
 
@@ -121,6 +124,7 @@ class Run:
             critic_weights(critic).to_bytes() if critic else b"",
             self.skill,
             self.earlier,
+            self.backend,
         )
 
     @staticmethod
@@ -199,7 +203,7 @@ def _claim(folder: Path, recipe: bytes) -> None:
         except msgspec.DecodeError:
             raise InputError(_OCCUPIED) from None
         now = msgspec.json.decode(recipe)
-        if changed := [key for key in now if then.get(key) != now[key]]:
+        if changed := [key for key in now | then if then.get(key) != now.get(key)]:
             raise InputError(
                 f"this run was begun with another {' and '.join(changed)}; "
                 "resume it with the same options, or choose a new --out"

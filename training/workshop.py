@@ -18,6 +18,7 @@ from planner.prior import CONDITIONS, SEGMENTS, Guess, Prior
 from planner.problem import Problem
 from planner.refiner import Refiner
 from planner.trajectory import StartState, Trajectory
+from sim.backend import MUJOCO, Backend
 from sim.simulator import Simulator
 from training.scenes import within_limits
 from training.skills import SKILLS
@@ -35,6 +36,7 @@ class Brief(NamedTuple):
     critic_weights: bytes = b""
     skill: Skill = "grasp"
     earlier: Bundle | None = None  # plans the steps that lead up to the one being learned
+    backend: Backend = MUJOCO
 
 
 class Scene(NamedTuple):
@@ -53,7 +55,7 @@ class Workshop:
 
     @cached_property
     def simulator(self) -> Simulator:
-        return Simulator(self.brief.vehicle)
+        return Simulator(self.brief.vehicle, self.brief.backend)
 
     @cached_property
     def prior(self) -> Prior:

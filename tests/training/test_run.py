@@ -7,19 +7,23 @@ import numpy as np
 import pytest
 
 from common.cli import run
+from common.errors import InputError
 from planner.bundle import load_bundle
 from planner.planning import Planner
+from sim.backend import MUJOCO, Backend
 from sim.suites import GRASP_SUITES
 from tests.planner import oracle
 from tests.planning import planned_json
 from training import store
 from training.cli import app
+from training.executions import execute_scenes
 from training.finish import for_skill
 from training.packing import CONTENDERS
 from training.run import Run
 from training.settings import QUICK
 from training.study.landscape import frechet
 from training.study.report import STUDIES
+from training.workshop import Workshop
 
 KILLED_IN_THE_FOURTH_SHARD = """
 import os, signal, sys
@@ -155,3 +159,20 @@ def test_the_frechet_distance_ignores_pace_but_not_order():
     path = np.linspace((0, 0, 0), (1, 0, 0), 201)
     assert frechet(path, path**2 + (0, 0.3, 0)) == pytest.approx(0.3, abs=1e-3)
     assert frechet(path, path[::-1]) == pytest.approx(1.0)
+
+
+def test_a_run_keeps_to_its_back_end(tmp_path, vehicle):
+    Run(tmp_path, vehicle, QUICK, 0, None, backend=Backend("physx"))
+    Run(tmp_path, vehicle, QUICK, 0, None, backend=Backend("physx", envs=4))
+    with pytest.raises(InputError, match="another backend"):
+        Run(tmp_path, vehicle, QUICK, 0, None)
+
+
+def test_physx_labels_the_same_plans_much_as_mujoco_does(tmp_path, vehicle):
+    pytest.importorskip("ovphysx", reason="the physx extra is not installed: make physx")
+    brief = Run(tmp_path, vehicle, QUICK, 0, None, backend=Backend("physx")).brief()
+    brief = brief._replace(prior=Planner().bundle.files["grasp-evolved.onnx"])
+    assert Workshop(brief).simulator.backend.name == "physx"
+    ours, theirs = (execute_scenes(b, range(5)) for b in (brief, brief._replace(backend=MUJOCO)))
+    assert np.array_equal(ours["coefficients"], theirs["coefficients"])
+    assert np.mean(ours["outcome"] == theirs["outcome"]) > 0.8

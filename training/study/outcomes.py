@@ -143,7 +143,8 @@ def _candidates(shop: Workshop, problem: Problem, rng: np.random.Generator) -> l
 
 
 def _fly(bench: Bench, missions: list[Mission], method: Method, bundle: Bundle) -> Evaluation:
-    return evaluate(missions, Stack(bench.run.vehicle, method, bundle), bench.run.spread)
+    run = bench.run
+    return evaluate(missions, Stack(run.vehicle, method, bundle, run.backend), run.spread)
 
 
 _SUMMARY = [
