@@ -63,14 +63,14 @@ def test_results_do_not_depend_on_the_number_of_workers(sim):
 
 
 def test_a_saved_failure_flies_as_it_did(sim, too_heavy, tmp_path, monkeypatch):
-    outcomes, fly = [], Simulator.fly
+    outcomes, fly = [], Simulator.fly_many
 
     def fly_and_note(*arguments, **options):
-        flight = fly(*arguments, **options)
-        outcomes.append(flight.outcome)
-        return flight
+        flights = fly(*arguments, **options)
+        outcomes.extend(flight.outcome for flight in flights)
+        return flights
 
-    monkeypatch.setattr(Simulator, "fly", fly_and_note)
+    monkeypatch.setattr(Simulator, "fly_many", fly_and_note)
     folder = tmp_path / "failures"
     code, summary = sim(
         "evaluate", too_heavy, "--scenes", 2, "--seed", 7, "--save-failures", folder
