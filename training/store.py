@@ -1,7 +1,6 @@
 """A run's folder. A file appears whole or not at all, so a killed run resumes where it was."""
 
 import io
-import os
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, TypeVar
@@ -9,21 +8,12 @@ from typing import Any, TypeVar
 import numpy as np
 
 from common.cli import progress
+from common.durable import write_whole
 from common.records import Array
 from sim.parallel import Spread
 
 Arrays = dict[str, Array]
 Job = TypeVar("Job")
-
-
-def write_whole(path: Path, data: bytes) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.name}.partial")
-    with partial.open("wb") as file:
-        file.write(data)
-        file.flush()
-        os.fsync(file.fileno())
-    partial.replace(path)
 
 
 def save(path: Path, arrays: Arrays) -> None:

@@ -26,6 +26,7 @@ class ServiceConfig(Settings, frozen=True):
     method: str = ""
     socket: str = str(DEFAULT_SOCKET)
     logs: str = "/var/lib/osprey/logs"
+    log_quota_mb: Annotated[int, msgspec.Meta(ge=1)] = 4000
     retries: Annotated[int, msgspec.Meta(ge=0, le=10)] = 2
     battery_reserve: Annotated[float, msgspec.Meta(ge=0.05, le=0.8)] = BATTERY_RESERVE
     realtime: bool = True

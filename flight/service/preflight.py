@@ -3,6 +3,7 @@
 import math
 import os
 import shutil
+from pathlib import Path
 
 from arm.servos import describe_faults
 from common.rotations import quat, rotate
@@ -10,6 +11,7 @@ from common.vectors import UP, norm, vec
 from common.vehicle import Vehicle
 from flight.check import Check
 from flight.console import bundle_text
+from flight.log.quota import make_room
 from flight.px4.checks import check_px4
 from flight.service.cockpit import Cockpit, words
 from flight.service.config import ServiceConfig
@@ -113,6 +115,10 @@ class Preflight:
             return Check(
                 "log", False, _failed("log", failure).detail, "make room; restart the service"
             )
+        quota_mb, grounded = self._config.log_quota_mb, self._cockpit.phase == Phase.PREFLIGHT
+        if grounded and not make_room(Path(folder), quota_mb * 10**6):
+            detail = f"logs that were never fetched fill the quota of {quota_mb} MB"
+            return Check("log", False, detail, "run `deploy pull-logs`, or raise log_quota_mb")
         free_mb = shutil.disk_usage(folder).free // 10**6
         detail = f"{free_mb} MB free in {folder}"
         return Check("log", free_mb >= MIN_FREE_MB, detail, f"free at least {MIN_FREE_MB} MB")

@@ -1,0 +1,66 @@
+"""The vehicle's end of `deploy`: ROOT REQUEST [ARGUMENT]. It answers with one line of JSON."""
+
+import os
+import signal
+import sys
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from common.cli import print_json
+from common.errors import InputError
+from deploy.launch import prepare_environment
+from deploy.layout import DeployError, Layout
+
+
+def answer(layout: Layout, request: str, *arguments: str) -> Any:
+    from deploy import logs, status, switching
+    from deploy.service import Service
+    from deploy.shelf import Shelf
+    from flight.service.config import load_hardware
+
+    for number in switching.INTERRUPTIONS:
+        signal.signal(number, _interrupt)
+    service, shelf = Service(layout), Shelf(layout.bundles)
+    folder = Path(service.config.logs)
+    match request:
+        case "status":
+            return status.gather(service, shelf)
+        case "push":
+            return switching.push(service, shelf, float(*arguments))
+        case "rollback":
+            return switching.rollback(service, shelf)
+        case "logs":
+            service.idle_status()  # reading them all would compete with the log of a flight
+            return logs.list_logs(folder)
+        case "mark-logs" | "delete-logs":
+            copies = msgspec.json.decode(sys.stdin.buffer.read(), type=list[logs.Entry])
+            return logs.acknowledge(folder, copies, delete=request == "delete-logs")
+        case "idle":
+            return service.idle_status() is not None
+        case "configured":
+            return bool(load_hardware(service.config))
+        case "restart":
+            service.idle_status()
+            service.restart()
+            return service.require_health("")
+    raise DeployError(f"this release cannot do {request!r}; run `deploy install`")
+
+
+def _interrupt(number: int, _: object) -> None:
+    raise DeployError(f"interrupted by {signal.Signals(number).name}; try again")
+
+
+def main(root: str, *request: str) -> None:
+    layout = Layout(Path(root))
+    prepare_environment(layout)
+    os.umask(0o002)  # the service and every operator share one group
+    try:
+        print_json({"result": answer(layout, *request)})
+    except (DeployError, InputError, OSError) as error:
+        print_json({"error": str(error), "bad_input": isinstance(error, InputError)})
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,60 @@
+"""The installed service, as seen from the vehicle itself."""
+
+import os
+import subprocess
+import time
+
+from deploy.layout import UNIT, DeployError, Layout
+from flight.client import Client, Message, ServiceError
+from flight.service.config import load_config
+
+_WATCHED = 2.0  # s for which a restarted service must stay well
+_JOURNAL = f"read `journalctl -u {UNIT}` on the vehicle"
+
+
+class Service:
+    def __init__(self, layout: Layout) -> None:
+        self.layout, self.config = layout, load_config(layout.config)
+        self.client = Client(self.config.socket)
+
+    def unit_state(self) -> str:
+        command = ["systemctl", "is-active", UNIT]
+        return subprocess.run(command, capture_output=True, text=True).stdout.strip()
+
+    def idle_status(self) -> Message | None:
+        """Return its status, or None if it is not running. Raise unless it may be disturbed."""
+        try:
+            status = self.client.status()
+        except ServiceError as error:
+            if self.unit_state() not in ("active", "deactivating"):
+                return None
+            raise DeployError(f"cannot tell whether the vehicle is armed: {error}") from None
+        if status["armed"]:
+            raise DeployError("the vehicle is armed; land and disarm first")
+        if status["job"]:
+            raise DeployError(f"`flight {status['job']}` is under way; wait for it to end")
+        return status
+
+    def restart(self) -> None:
+        """Return once it is ready. Should it have armed just now, it stops only after landing."""
+        sudo = ["sudo", "-n"] if self.layout.is_system and os.geteuid() else []
+        done = subprocess.run([*sudo, "systemctl", "restart", UNIT], capture_output=True, text=True)
+        if done.returncode:
+            cause = done.stderr.partition("\n")[0].rstrip(".")
+            raise DeployError(f"the service did not start ({cause}); {_JOURNAL}")
+
+    def require_health(self, folder: str) -> None:
+        """Raise unless it runs steadily, on the bundle in `folder` if that is given."""
+        try:
+            first = self.client.status()
+            time.sleep(_WATCHED)
+            bundle = next(item for item in self.client.check() if item.name == "bundle")
+            last = self.client.status()
+        except ServiceError:
+            raise DeployError(f"the service stopped answering; {_JOURNAL}") from None
+        if not bundle.ok:
+            raise DeployError(str(bundle))
+        if last["pids"] != first["pids"] or last["planner_restarts"]:
+            raise DeployError(f"the service or its planner crashed; {_JOURNAL}")
+        if folder and last["bundle"]["folder"] != folder:
+            raise DeployError(f"the service did not load the bundle; {_JOURNAL}")

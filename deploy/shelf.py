@@ -1,0 +1,102 @@
+"""The bundles on the vehicle, and the record of which one flies.
+
+A bundle on trial counts only while the push that tries it is alive. So after a crash or a power
+cut, the service starts on the last bundle that proved healthy.
+"""
+
+import fcntl
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import msgspec
+
+from common.durable import sync_folder, write_whole
+from deploy.layout import DeployError
+from flight.client import Message
+
+
+class Choice(msgspec.Struct, frozen=True):
+    """Names of folders on the shelf. The empty name is the bundle that the configuration gives."""
+
+    current: str = ""
+    previous: str | None = None
+
+
+class Shelf:
+    def __init__(self, folder: Path) -> None:
+        self.folder, self.incoming = folder, folder / "incoming"
+        self._record, self._trial = folder / "choice.json", folder / "trial"
+
+    @property
+    def choice(self) -> Choice:
+        if not self._record.exists():
+            return Choice()
+        return msgspec.json.decode(self._record.read_bytes(), type=Choice)
+
+    def path(self, name: str) -> str:
+        return name and str((self.folder / name).resolve())
+
+    def to_fly(self) -> str:
+        """Return the name of the bundle on which the service is to start."""
+        try:
+            with self._trial.open() as trial:
+                return trial.read() if not _lock(trial.fileno()) else self.choice.current
+        except FileNotFoundError:
+            return self.choice.current
+
+    def is_stray(self, status: Message) -> bool:
+        """Return whether the service runs on a bundle whose push never finished."""
+        running = Path(status["bundle"]["folder"] or "")
+        return running.parent == self.folder.resolve() and running.name != self.choice.current
+
+    @contextmanager
+    def reserved(self) -> Iterator[None]:
+        """Keep other pushes out, and clear away what no choice names, before and after."""
+        self.folder.mkdir(exist_ok=True)
+        with (self.folder / "lock").open("a") as lock:
+            if not _lock(lock.fileno()):
+                raise DeployError("another push or rollback is under way; wait for it to end")
+            self._tidy()
+            try:
+                yield
+            finally:
+                self._tidy()
+
+    def shelve(self, name: str) -> None:
+        """Give the incoming bundle its name. A copy that is there already is mended."""
+        if (target := self.folder / name).exists():
+            for file in self.incoming.iterdir():
+                file.replace(target / file.name)
+        else:
+            self.incoming.rename(target)
+        sync_folder(self.folder)
+
+    @contextmanager
+    def on_trial(self, name: str) -> Iterator[None]:
+        with self._trial.open("w") as trial:
+            fcntl.flock(trial, fcntl.LOCK_EX)
+            trial.write(name)
+            trial.flush()
+            yield
+
+    def choose(self, name: str) -> None:
+        if name != (old := self.choice.current):
+            write_whole(self._record, msgspec.json.encode(Choice(name, old)))
+
+    def _tidy(self) -> None:
+        """The last one tried stays, as a service may still be running on it."""
+        tried = self._trial.read_text() if self._trial.exists() else ""
+        for entry in os.scandir(self.folder):
+            if entry.is_dir() and entry.name not in (tried, *msgspec.structs.astuple(self.choice)):
+                shutil.rmtree(entry)
+
+
+def _lock(descriptor: int) -> bool:
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True

@@ -1,0 +1,67 @@
+"""Runs commands on the vehicle through the system's `ssh`, with the user's own configuration."""
+
+import json
+import shlex
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Any
+
+from common.errors import InputError
+from deploy.layout import DeployError, Layout
+
+_SSH_FAILED, _NOT_FOUND = 255, 127
+# A vehicle that is switched off sends no goodbye.
+_OPTIONS = ("-o", "ServerAliveInterval=5", "-o", "ServerAliveCountMax=6")
+
+
+@dataclass(frozen=True)
+class Host:
+    name: str
+    layout: Layout
+    ssh_config: Path | None = None
+
+    def __post_init__(self) -> None:
+        if not self.name or self.name.startswith("-") or len(self.name.split()) > 1:
+            raise InputError(f"the host is {self.name!r}; give a name, or USER@NAME, as for ssh")
+
+    def command(self, words: list[str], terminal: bool = False) -> list[str]:
+        config = ["-F", str(self.ssh_config)] if self.ssh_config else []
+        mode = "-t" if terminal else "-T"
+        return ["ssh", *config, *_OPTIONS, mode, "--", self.name, shlex.join(words)]
+
+    def run(self, words: list[str], data: bytes = b"", out: IO[bytes] | None = None) -> bytes:
+        """Return what it prints, unless `out` takes that. Its messages go to our stderr."""
+        done = subprocess.run(self.command(words), input=data, stdout=out or subprocess.PIPE)
+        self._check(done.returncode, words[0])
+        return done.stdout
+
+    def run_with_terminal(self, words: list[str]) -> bool:
+        """Let it ask for a password, if there is someone to ask. Return whether it succeeded."""
+        attended = sys.stdin.isatty()
+        keyboard = None if attended else subprocess.DEVNULL
+        code = subprocess.run(self.command(words, attended), stdin=keyboard).returncode
+        if code != 1:  # with which it has said why itself
+            self._check(code, words[0])
+        return code == 0
+
+    def ask(self, request: str, *arguments: str, data: bytes = b"") -> Any:
+        """Have `deploy.onboard` do something, and return its result."""
+        reply = json.loads(self.run(self.layout.module("onboard", request, *arguments), data))
+        if "error" in reply:
+            raise DeployError(f"{self.name}: {reply['error']}")
+        return reply["result"]
+
+    def _check(self, code: int, program: str) -> None:
+        if code == _SSH_FAILED:
+            raise DeployError(
+                f"{self.name}: the connection failed, or the work was cut off; "
+                "see where things stand with `deploy status`, and try again"
+            )
+        if code == _NOT_FOUND:
+            ours = program.startswith(str(self.layout.current))
+            remedy = "run `deploy install` first" if ours else "install it with apt"
+            raise DeployError(f"{self.name} has no {program}; {remedy}")
+        if code:
+            raise DeployError(f"{self.name}: {program} ended with status {code}; try again")

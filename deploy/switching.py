@@ -1,0 +1,117 @@
+"""Changes the bundle that the service flies. It runs on the vehicle."""
+
+import shutil
+import signal
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, cast
+
+from common.cli import say
+from common.durable import write_whole
+from common.errors import InputError
+from deploy.layout import DeployError
+from deploy.parcel import unpack
+from deploy.service import Service
+from deploy.shelf import Shelf
+from flight.service.config import ServiceConfig, load_hardware
+from flight.service.preflight import MIN_FREE_MB
+from planner.bundle import MANIFEST, Method, checksum, load_bundle
+from planner.planning import Planner
+from planner.warm_up import warm_up_mission
+
+INTERRUPTIONS = (signal.SIGTERM, signal.SIGHUP, signal.SIGINT)
+
+_TIMED_PLANS = 10
+
+
+def push(service: Service, shelf: Shelf, budget_ms: float) -> dict[str, Any]:
+    """Take a parcel from stdin."""
+    with shelf.reserved():
+        service.idle_status()
+        say("Uploading...")
+        parcel = sys.stdin.buffer.read()
+        files = unpack(parcel)
+        _store(files, shelf)
+        say("Verifying on the vehicle...")
+        name, planning_ms = _verify(shelf.incoming, service.config, budget_ms)
+        name += f"-{checksum(files[MANIFEST])[:6]}"  # like models may come with unlike settings
+        shelf.shelve(name)
+        return _switch(service, shelf, name) | {"planning_ms": planning_ms}
+
+
+def rollback(service: Service, shelf: Shelf) -> dict[str, Any]:
+    with shelf.reserved():
+        status, choice = service.idle_status(), shelf.choice
+        name = choice.current if status and shelf.is_stray(status) else choice.previous
+        if name is None:
+            raise DeployError("there is no earlier bundle; push the one that you want")
+        if name:
+            load_bundle(shelf.path(name), load_hardware(service.config)[0])
+        return _switch(service, shelf, name)
+
+
+def _store(files: dict[str, bytes], shelf: Shelf) -> None:
+    remedy = "make room, for instance with `deploy pull-logs --delete`"
+    free_mb = (shutil.disk_usage(shelf.folder).free - sum(map(len, files.values()))) / 1e6
+    if free_mb < MIN_FREE_MB:
+        raise DeployError(f"the disk is too full: a flight needs {MIN_FREE_MB} MB free; {remedy}")
+    try:
+        for name, data in files.items():
+            write_whole(shelf.incoming / name, data)
+    except OSError as error:
+        raise DeployError(f"cannot store the bundle: {error.strerror}; {remedy}") from None
+
+
+def _verify(folder: Path, config: ServiceConfig, budget_ms: float) -> tuple[str, float]:
+    """Return the bundle's name, and the most processor time that a plan took."""
+    vehicle, _ = load_hardware(config)
+    try:
+        bundle = load_bundle(folder, vehicle)
+    except InputError as error:
+        raise DeployError(str(error).removeprefix(f"{folder}: ")) from None
+    planner = Planner(vehicle, cast(Method, config.method) or None, bundle)
+    mission, times = warm_up_mission(vehicle), []
+    for _ in range(1 + _TIMED_PLANS):
+        began = time.thread_time()
+        trajectory = planner.plan(mission, budget_ms=None)
+        times.append(1e3 * (time.thread_time() - began))
+    if not trajectory.ok:
+        raise DeployError(f"the bundle cannot plan a plain grasp: {trajectory.reason}")
+    if (slowest := max(times[1:])) > budget_ms:  # the first loads kernels
+        raise DeployError(
+            f"a plan takes {slowest:.1f} ms here, and the budget is {budget_ms:g} ms; "
+            "set a cheaper `method` in the configuration"
+        )
+    return bundle.manifest.name, slowest
+
+
+def _switch(service: Service, shelf: Shelf, name: str) -> dict[str, Any]:
+    service.idle_status()
+    say("Restarting the service...")
+    try:
+        with shelf.on_trial(name):
+            service.restart()
+            say("Watching its health...")
+            service.require_health(shelf.path(name))
+            say("Keeping the bundle...")  # raises if the workstation has gone
+            _ignore_interruptions()
+            shelf.choose(name)
+    except (DeployError, OSError) as error:
+        _ignore_interruptions()
+        raise DeployError(f"{error}. {_restore(service, shelf)}") from None
+    return {"bundle": shelf.choice.current, "previous": shelf.choice.previous}
+
+
+def _restore(service: Service, shelf: Shelf) -> str:
+    with suppress(DeployError):
+        service.restart()
+        service.require_health(shelf.path(shelf.choice.current))
+        return "The old bundle is back"
+    return "The old bundle is chosen again, but the service is unwell on that too"
+
+
+def _ignore_interruptions() -> None:
+    for number in INTERRUPTIONS:
+        signal.signal(number, signal.SIG_IGN)

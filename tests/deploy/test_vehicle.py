@@ -1,0 +1,194 @@
+"""Over a real sshd, to the real service on the rig. Each test leaves it healthy and disarmed."""
+
+import json
+import os
+import signal
+import subprocess
+from contextlib import contextmanager
+from pathlib import Path
+
+import msgspec
+import pytest
+
+from deploy.layout import DeployError
+from deploy.parcel import pack
+from deploy.shelf import Shelf
+from flight.log.reader import read_log
+from planner.bundle import CRITIC, Known
+from tests.deploy.companion import MISSION, wait_until
+
+
+def folder_flown(companion):
+    companion.running()
+    return companion.client.status()["bundle"]["folder"]
+
+
+@contextmanager
+def unchanged(companion):
+    shelf = Shelf(companion.layout.bundles)
+    before = folder_flown(companion), shelf.choice
+    yield
+    assert (folder_flown(companion), shelf.choice) == before
+
+
+@contextmanager
+def pushing(companion, parcel, until):
+    """Yield the ssh of a push that has reached a stage, and the process at its far end."""
+    pid = companion.folder / "push.pid"
+    companion.profile.write_text(f"echo $$ > {pid}")
+    command = companion.host.command(companion.layout.module("onboard", "push", "500"))
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    with subprocess.Popen(command, **pipes) as ssh:
+        ssh.stdin.write(parcel)
+        ssh.stdin.flush()
+        if until != "Uploading":
+            ssh.stdin.close()
+        assert any(line.decode().startswith(until) for line in ssh.stderr)
+        companion.profile.write_text("")
+        far_end = int(pid.read_text())
+        yield ssh, far_end
+    wait_until(lambda: not Path(f"/proc/{far_end}/cwd").exists())
+
+
+def test_readiness_and_watchdog_messages_arrive(companion):
+    wait_until(lambda: {"READY=1", "WATCHDOG=1"} <= companion.notified)
+    assert companion.running()
+
+
+def test_push_fly_pull_and_roll_back(companion, bundle, tmp_path):
+    before = folder_flown(companion)
+    pushed = companion.deploy("push-model", "--json", bundle(default_method="evolved"))
+    assert pushed.code == 0, pushed.err
+    status = companion.deploy("status", "--json").json
+    assert status["healthy"]
+    assert status["running"]["method"] == "evolved"
+    assert Path(status["running"]["folder"]).name == status["bundle"] == pushed.json["bundle"]
+
+    assert companion.fly()["attempts"] == 1
+    companion.await_ready()
+    (log,) = (companion.layout.state / "logs").glob("*.mcap")
+    wait_until(lambda: read_log(log).finished)
+    (copy,) = companion.deploy("pull-logs", "--json", "--out", tmp_path).json["fetched"]
+    assert read_log(copy).last("attempt")["method"] == "evolved"
+    assert Path(copy).read_bytes() == log.read_bytes()
+
+    assert companion.deploy("rollback").code == 0
+    assert folder_flown(companion) == before
+
+
+def test_a_bundle_that_fails_on_the_vehicle_is_refused(companion, bundle):
+    manifest = bundle.manifest
+    wrong = Known(manifest.known[CRITIC].inputs, [99.0] * len(manifest.known[CRITIC].outputs))
+    cases = {
+        "another vehicle": [bundle("a", fingerprint=manifest.fingerprint | {"body.mass": [9.0]})],
+        "known outputs": [bundle("b", known=manifest.known | {CRITIC: wrong})],
+        "the budget is 0.001 ms": [bundle("c"), "--budget-ms", 0.001],
+    }
+    for cause, words in cases.items():
+        with unchanged(companion):
+            code, _, err = companion.deploy("push-model", *words)
+        assert code == 1
+        assert cause in err
+
+
+def test_the_vehicle_distrusts_what_arrives(companion, bundle):
+    files = msgspec.msgpack.decode(pack(bundle()))
+    parcels = {
+        "cut short": msgspec.msgpack.encode(files)[:-9],
+        "checksum": msgspec.msgpack.encode(files | {CRITIC: files[CRITIC][::-1]}),
+        "no file of a bundle": msgspec.msgpack.encode(files | {"../escaped": b""}),
+    }
+    for cause, parcel in parcels.items():
+        with unchanged(companion), pytest.raises(DeployError, match=cause):
+            companion.host.ask("push", "50", data=parcel)
+    assert not list(companion.root.glob("var/lib/**/escaped"))
+
+
+def test_a_disk_that_takes_no_more_changes_nothing(companion, bundle):
+    companion.profile.write_text("ulimit -f 500")
+    with unchanged(companion):
+        code, _, err = companion.deploy("push-model", bundle())
+    companion.profile.write_text("")
+    assert code == 1
+    assert "cannot store the bundle" in err
+    assert not Shelf(companion.layout.bundles).incoming.exists()
+
+
+def test_the_old_bundle_returns_if_the_service_does_not(companion, bundle):
+    (companion.root / "fail-once").touch()
+    with unchanged(companion):
+        code, _, err = companion.deploy("push-model", bundle())
+    assert code == 1
+    assert "did not start" in err
+    assert "The old bundle is back" in err
+
+
+def test_a_second_push_is_turned_away_and_a_killed_upload_changes_nothing(companion, bundle):
+    with unchanged(companion), pushing(companion, pack(bundle())[:999], "Uploading") as (ssh, _):
+        code, _, err = companion.deploy("push-model", bundle())
+        ssh.kill()
+    assert code == 1
+    assert "another push" in err
+
+
+def test_a_push_stopped_while_verifying_says_so(companion, bundle):
+    with unchanged(companion), pushing(companion, pack(bundle()), "Verifying") as (ssh, far_end):
+        os.kill(far_end, signal.SIGTERM)
+        assert "interrupted by SIGTERM" in json.load(ssh.stdout)["error"]
+
+
+def test_a_push_that_loses_its_workstation_in_the_restart_is_undone(companion, bundle):
+    with unchanged(companion), pushing(companion, pack(bundle()), "Restarting") as (ssh, _):
+        ssh.kill()
+
+
+def test_a_push_killed_outright_in_its_trial_is_reported_and_never_chosen(companion, bundle):
+    shelf = Shelf(companion.layout.bundles)
+    with unchanged(companion):
+        with pushing(companion, pack(bundle()), "Watching") as (_, far_end):
+            os.kill(far_end, signal.SIGKILL)
+        assert shelf.to_fly() == shelf.choice.current
+        code, out, _ = companion.deploy("status")
+        assert code == 1
+        assert "a push has not finished" in out
+        assert companion.deploy("rollback").code == 0
+
+
+def test_pulling_resumes_and_deletes_only_what_is_verified(companion, tmp_path):
+    there = companion.layout.state / "logs"
+    logs = {name: name.encode() * 999 for name in ("a $(b) 'c.mcap", "spoilt.mcap", "clash.mcap")}
+    for name, data in logs.items():
+        (there / name).write_bytes(data)
+    (tmp_path / "a $(b) 'c.partial").write_bytes(logs["a $(b) 'c.mcap"][:100])
+    (tmp_path / "spoilt.partial").write_bytes(b"rubbish")
+    (tmp_path / "clash.mcap").write_bytes(b"mine")
+    code, _, err = companion.deploy("pull-logs", "--out", tmp_path, "--delete")
+    assert code == 1
+    assert "from byte 100 " in err
+    assert "clash.mcap differs" in err
+    assert [log.name for log in there.glob("*.mcap")] == ["clash.mcap"]
+    assert {name: (tmp_path / name).read_bytes() for name in logs} == logs | {"clash.mcap": b"mine"}
+
+
+def test_logs_that_fill_the_quota_ground_the_vehicle(companion):
+    with (huge := companion.layout.state / "logs/huge.mcap").open("wb") as file:
+        file.truncate(4000 * 10**6)
+    item = next(item for item in companion.client.check() if item.name == "log")
+    huge.unlink()
+    assert not item.ok
+    assert "pull-logs" in item.remedy
+
+
+def test_nothing_is_pushed_while_armed(companion, bundle):
+    companion.await_ready()
+    with unchanged(companion):
+        job = companion.client.follow("hover", mission=MISSION, seconds=600)
+        next(job)
+        wait_until(lambda: companion.bench.wire.armed)
+        companion.crawl = True
+        code, _, err = companion.deploy("push-model", bundle())
+        companion.crawl = False
+        companion.client.land()
+        list(job)
+    assert code == 1
+    assert "the vehicle is armed" in err

@@ -1,0 +1,47 @@
+"""What is refused before the vehicle is changed, or even reached."""
+
+import pytest
+
+from common.errors import InputError
+from deploy.layout import Layout
+from deploy.parcel import pack
+from deploy.ssh import Host
+from planner.bundle import CRITIC
+
+
+@pytest.mark.parametrize("damage", [lambda data: data[:-1], lambda data: data[::-1]])
+def test_a_truncated_or_altered_file_is_not_sent(bundle, damage):
+    path = bundle() / CRITIC
+    path.write_bytes(damage(path.read_bytes()))
+    with pytest.raises(InputError, match="truncated or altered"):
+        pack(path.parent)
+
+
+def test_paths_that_leave_the_bundle_are_not_followed(bundle, tmp_path):
+    with pytest.raises(InputError, match="no file of a bundle"):
+        pack(bundle("named", checksums=bundle.manifest.checksums | {"../outside": ""}))
+    path = bundle("linked") / CRITIC
+    path.symlink_to(path.rename(tmp_path / "outside"))
+    with pytest.raises(InputError, match="link out of the folder"):
+        pack(path.parent)
+
+
+def test_a_host_cannot_be_an_option():
+    with pytest.raises(InputError, match="the host is"):
+        Host("-V", Layout())
+
+
+def test_words_reach_the_vehicle_as_they_are(bare):
+    words = "a b; $(echo c) `echo d` 'e\" *"
+    assert bare.host.run(["printf", "%s", words]).decode() == words
+
+
+def test_an_unknown_host_key_is_not_accepted(bare):
+    (bare.folder / "known_hosts").write_text("")
+    code, _, err = bare.deploy("status")
+    assert code == 1
+    assert "the connection failed" in err
+
+
+def test_a_vehicle_without_osprey_is_told_from_a_broken_one(bare):
+    assert "run `deploy install` first" in bare.deploy("status").err
