@@ -88,9 +88,9 @@ class Installer:
             *["--without-pip"] * bool(carried),
             self.release,
         )
-        pip = [carried / "pip"] if carried else ["-m", "pip"]
-        index = ["--no-index", "--find-links", KIT / "wheels"] if carried else []
-        options = ["--quiet", "--no-cache-dir", "--constraint", KIT / "constraints.txt"]
+        pip = [str(carried / "pip")] if carried else ["-m", "pip"]
+        index = ["--no-index", "--find-links", str(KIT / "wheels")] if carried else []
+        options = ["--quiet", "--no-cache-dir", "--constraint", str(KIT / "constraints.txt")]
         _run(python, *pip, "install", *options, *index, *KIT.glob("osprey-*.whl"))
         _run(*self.layout.module("warm", release=self.release))
         _run("sync", "--file-system", self.release)

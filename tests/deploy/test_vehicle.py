@@ -182,8 +182,11 @@ def test_logs_that_fill_the_quota_ground_the_vehicle(companion):
 def test_nothing_is_pushed_while_armed(companion, bundle):
     companion.await_ready()
     with unchanged(companion):
-        job = companion.client.follow("hover", mission=MISSION, seconds=600)
-        next(job)
+        # Without the can, which an earlier flight may have left under the vehicle.
+        room = msgspec.structs.replace(MISSION, objects=(), steps=())
+        job = companion.client.follow("hover", mission=room, seconds=600)
+        reply = next(job)
+        assert not reply.get("done"), reply
         wait_until(lambda: companion.bench.wire.armed)
         companion.crawl = True
         code, _, err = companion.deploy("push-model", bundle())
