@@ -179,19 +179,19 @@ def test_logs_that_fill_the_quota_ground_the_vehicle(companion):
     assert "pull-logs" in item.remedy
 
 
-def test_nothing_is_pushed_while_armed(companion, bundle):
-    companion.await_ready()
-    with unchanged(companion):
-        # Without the can, which an earlier flight may have left under the vehicle.
+def test_nothing_is_pushed_while_armed(bare, bundle):
+    bare.install_this_environment()  # on a rig of its own, where nothing has flown
+    bare.await_ready()
+    with unchanged(bare):
         room = msgspec.structs.replace(MISSION, objects=(), steps=())
-        job = companion.client.follow("hover", mission=room, seconds=600)
+        job = bare.client.follow("hover", mission=room, seconds=600)
         reply = next(job)
         assert not reply.get("done"), reply
-        wait_until(lambda: companion.bench.wire.armed)
-        companion.crawl = True
-        code, _, err = companion.deploy("push-model", bundle())
-        companion.crawl = False
-        companion.client.land()
+        wait_until(lambda: bare.bench.wire.armed)
+        bare.crawl = True
+        code, _, err = bare.deploy("push-model", bundle())
+        bare.crawl = False
+        bare.client.land()
         list(job)
     assert code == 1
     assert "the vehicle is armed" in err
