@@ -14,7 +14,7 @@ from deploy.layout import DeployError, Layout
 from deploy.ssh import Host
 from deploy.status import shelf_name, status_text
 
-app = new_app("deploy", "Push models to a vehicle, and fetch its logs.")
+app = new_app("deploy", "Install Osprey on a vehicle, push models to it and fetch its logs.")
 
 HostName = Annotated[str, Parameter(help="The vehicle, as you would name it to ssh.")]
 
@@ -34,6 +34,34 @@ class Access:
 
 
 _USUAL = Access()
+
+
+@app.command(sort_key=0)
+def install(
+    host: HostName,
+    *,
+    config: Path | None = None,
+    source: str | None = None,
+    offline: bool = False,
+    dry_run: bool = False,
+    access: Access = _USUAL,
+) -> int:
+    """Install or upgrade the service. The vehicle's configuration and calibration are kept.
+
+    Parameters
+    ----------
+    config
+        A configuration for a vehicle that has none yet. The files that it names go with it.
+    source
+        A clone, a wheel or a git+ URL; by default the clone that this command runs from.
+    offline
+        Carry every wheel along, for a vehicle with no internet.
+    dry_run
+        Say what would change, and change nothing.
+    """
+    from deploy.install import install
+
+    return 0 if install(access.to(host), source, config, offline, dry_run) else FAILED
 
 
 @app.command(sort_key=1)

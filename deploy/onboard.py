@@ -45,7 +45,7 @@ def answer(layout: Layout, request: str, *arguments: str) -> Any:
             service.idle_status()
             service.restart()
             return service.require_health("")
-    raise DeployError(f"this release cannot do {request!r}; upgrade it")
+    raise DeployError(f"this release cannot do {request!r}; run `deploy install`")
 
 
 def _interrupt(number: int, _: object) -> None:

@@ -61,7 +61,7 @@ class Host:
             )
         if code == _NOT_FOUND:
             ours = program.startswith(str(self.layout.current))
-            remedy = "install Osprey on it first" if ours else "install it with apt"
+            remedy = "run `deploy install` first" if ours else "install it with apt"
             raise DeployError(f"{self.name} has no {program}; {remedy}")
         if code:
             raise DeployError(f"{self.name}: {program} ended with status {code}; try again")

@@ -5,6 +5,7 @@ import pytest
 
 from deploy.installer import SYSTEM_FILES, system_files
 from deploy.layout import UNIT, Layout
+from planner.bundle import SHIPPED_BUNDLE, read_manifest
 
 
 @pytest.fixture
@@ -33,3 +34,27 @@ def test_systemd_accepts_the_unit(root):
 
 def test_systemd_would_make_the_user(root):
     assert "user 'osprey'" in output("systemd-sysusers", "--dry-run", f"--root={root}")
+
+
+def test_a_bare_computer_is_taken_to_a_running_service(bare, capfd):
+    """Slow: it builds the wheel, installs it with no index, and compiles."""
+    config, layout = bare.connect_rig(), bare.layout
+    install = "install", "--config", config, "--offline"
+
+    before = set(bare.root.rglob("*"))
+    assert bare.deploy(*install, "--dry-run").code == 0
+    assert "Would install" in capfd.readouterr().err
+    assert set(bare.root.rglob("*")) == before
+
+    assert bare.deploy(*install).code == 0
+    assert bare.running() == read_manifest(SHIPPED_BUNDLE).name
+    assert "Compiling" not in (bare.root / "journal").read_text()
+
+    pids, edited = bare.client.status()["pids"], layout.config.read_text() + "# mine\n"
+    layout.config.write_text(edited)
+    assert bare.deploy("install").code == 0
+    assert "Everything is up to date" in capfd.readouterr().err
+    assert (bare.client.status()["pids"], layout.config.read_text()) == (pids, edited)
+
+    elsewhere = {"cwd": bare.folder, "env": {"NUMBA_CACHE_DIR": str(layout.cache)}}
+    assert '"complete": true' in output(layout.current / "bin/sim", "fly", "--json", **elsewhere)

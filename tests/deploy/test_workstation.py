@@ -44,4 +44,4 @@ def test_an_unknown_host_key_is_not_accepted(bare):
 
 
 def test_a_vehicle_without_osprey_is_told_from_a_broken_one(bare):
-    assert "install Osprey on it first" in bare.deploy("status").err
+    assert "run `deploy install` first" in bare.deploy("status").err
