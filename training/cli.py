@@ -4,17 +4,17 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import partial
-from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
 
 from common.cli import Count, JsonOption, Seed, VehicleOption, new_app, print_json, run, say
-from common.errors import InputError
 from common.vehicle import load_vehicle
 from sim.parallel import spread
 from training.cluster import ray_cluster
+from training.extra import require_extra
+from training.flight_commands import compare, fine_tune, fit_vehicle, label
 from training.settings import FULL, QUICK
 from training.store import Arrays
 
@@ -22,6 +22,8 @@ if TYPE_CHECKING:
     from training.run import Run
 
 app = new_app("training", "Train the priors and the critic for a vehicle.")
+for command in (fit_vehicle, label, fine_tune, compare):
+    app.command(command, group="From flight logs")
 
 
 @Parameter(name="*")
@@ -120,11 +122,6 @@ def study(*, options: RunOptions, scenes: Count | None = None, json: JsonOption 
     if json:
         kept = ("title", "agrees", "header", "rows")
         print_json([{key: getattr(finding, key) for key in kept} for finding in findings])
-
-
-def require_extra() -> None:
-    if not all(map(find_spec, ("jax", "optax", "onnx"))):
-        raise InputError("training needs an extra: pip install '.[training]' in a clone")
 
 
 def _report(name: str, model: Arrays) -> None:

@@ -63,7 +63,11 @@ def execute_scenes(brief: Brief, indices: range) -> Arrays:
 
 
 def read_executions(paths: Iterable[Path]) -> Iterator[Execution]:
-    for shard in filter(None, map(load, paths)):
+    return executions_in(map(load, paths))
+
+
+def executions_in(shards: Iterable[Arrays]) -> Iterator[Execution]:
+    for shard in filter(None, shards):
         coefficients = np.zeros((*shard["durations"].shape, POWERS, WIDTH))
         coefficients[..., : YAW + 1] = shard["coefficients"]
         missions = {t: msgspec.json.decode(bytes(t), type=Mission) for t in set(shard["mission"])}

@@ -1,0 +1,162 @@
+"""The subcommands of `training` that learn from flight logs."""
+
+from functools import partial
+from pathlib import Path
+from typing import Annotated, Any
+
+import msgspec
+from cyclopts import Parameter, validators
+
+from common.cli import FAILED, Count, JsonOption, Seed, VehicleOption, print_json, say
+from common.errors import InputError
+from common.outputs import check_output
+from common.rewriting import update_settings
+from common.vehicle import Vehicle, load_vehicle
+from planner.bundle import SHIPPED_BUNDLE, Bundle, load_bundle
+from sim.parallel import spread
+from training.extra import require_extra
+from training.flights import extend_labels, flown_examples, grasps_in, read_labels, read_logs
+
+Logs = Annotated[list[Path], Parameter(help="Flight logs, or folders of them.")]
+Scenes = Annotated[Count, Parameter(help="How many of each grasp suite both bundles fly.")]
+Workers = Annotated[Count | None, Parameter(help="Processes; by default one a core.")]
+Enough = Annotated[int, Parameter(validator=validators.Number(gte=20, lte=10**6))]
+
+
+def label(logs: Logs, /, *, out: Path = Path("labels.csv")) -> None:
+    """List the logs' grasps in a table, where you can correct or exclude their labels.
+
+    Parameters
+    ----------
+    out
+        The table. Rows that it already has are kept.
+    """
+    check_output("--out", out, ".csv")
+    say(f"Added {extend_labels(out, list(grasps_in(read_logs(logs))))} grasps to {out}")
+
+
+def fine_tune(
+    logs: Logs,
+    /,
+    *,
+    out: Path,
+    models: Path = SHIPPED_BUNDLE,
+    labels: Path | None = None,
+    vehicle: VehicleOption = None,
+    simulated: Enough = 4000,
+    steps: Enough = 1500,
+    scenes: Scenes = 100,
+    seed: Seed = 0,
+    workers: Workers = None,
+    json: JsonOption = False,
+) -> None:
+    """Fine-tune a bundle's critic on flights, and compare the new bundle with the old.
+
+    Parameters
+    ----------
+    out
+        A new folder for the new bundle.
+    models
+        The bundle to begin from.
+    labels
+        The table that `training label` wrote, with your corrections.
+    simulated
+        How many simulated grasps to learn from beside the real ones.
+    steps
+        Of the optimiser.
+    """
+    require_extra()
+    from training import fine_tuning
+
+    if out.exists() and any(out.iterdir()):
+        raise InputError(f"--out {out} holds other files; choose a new or empty folder")
+    craft, corrections = load_vehicle(vehicle), read_labels(labels) if labels else {}
+    old, grasps = load_bundle(models, craft), list(grasps_in(read_logs(logs)))
+    flown = flown_examples(craft, old.critic(), grasps, corrections)
+    out.mkdir(parents=True, exist_ok=True)
+    say(f"Learning from {len(flown.labels)} of {len(grasps)} grasps")
+    pool = partial(spread, workers=workers)
+    rehearsal = fine_tuning.simulated_examples(old, craft, simulated, seed, pool)
+    new = fine_tuning.fine_tune(old, flown, rehearsal, steps, seed)
+    new.save(out)
+    results = _compared(old, new, craft, scenes, workers)
+    evaluation = {new.manifest.default_method: results["new"]}
+    Bundle(msgspec.structs.replace(new.manifest, evaluation=evaluation), new.files).save(out)
+    before, after = (fine_tuning.surprise_at(bundle, flown) for bundle in (old, new))
+    say(f"Wrote {out}. Its loss on these flights is {after:.3f}, and the old one's {before:.3f}")
+    if new.manifest.default_method not in ("critic", "critic-cost"):
+        say(f"It plans by {new.manifest.default_method} unless told otherwise, without the critic")
+    summary = {
+        "bundle": str(out),
+        "flown": len(flown.labels),
+        "loss": {"old": before, "new": after},
+    }
+    _show(summary | results, json)
+
+
+def compare(
+    old: Path,
+    new: Path,
+    /,
+    *,
+    vehicle: VehicleOption = None,
+    scenes: Scenes = 100,
+    workers: Workers = None,
+    json: JsonOption = False,
+) -> None:
+    """Fly two bundles in simulation, on the same scenes and under the same disturbances."""
+    require_extra()
+    craft = load_vehicle(vehicle)
+    _show(_compared(load_bundle(old, craft), load_bundle(new, craft), craft, scenes, workers), json)
+
+
+def fit_vehicle(
+    logs: Logs, /, *, vehicle: Path, write: bool = False, json: JsonOption = False
+) -> int:
+    """Fit thrust, rotor lag, drag and delays to flights.
+
+    Parameters
+    ----------
+    vehicle
+        The file of the vehicle that flew. Its mass is taken as weighed.
+    write
+        Put the values that the flights determine well into that file.
+    """
+    from training.vehicle_fit import fit_vehicle
+
+    estimates = fit_vehicle(load_vehicle(vehicle), read_logs(logs))
+    changes = {key: float(f"{e.value:.3g}") for key, e in estimates.items() if e.trusted}
+    if json:
+        print_json({key: e._asdict() | {"trusted": e.trusted} for key, e in estimates.items()})
+    else:
+        for key, (value, error) in estimates.items():
+            doubt = "" if key in changes else "  too uncertain to use; fly more, and more briskly"
+            print(f"{key:<18}{value:>9.4f} +- {error:.4f}{doubt}")
+    if write and changes:
+        update_settings(vehicle, Vehicle, changes)
+        say(f"Wrote {', '.join(changes)} to {vehicle}")
+    return 0 if changes else FAILED
+
+
+def _compared(
+    old: Bundle, new: Bundle, vehicle: Vehicle, scenes: int, workers: int | None
+) -> dict[str, Any]:
+    from training.packing import measure
+
+    pool = partial(spread, workers=workers)
+    return {
+        name: measure(bundle, vehicle, bundle.manifest.default_method, scenes, pool)
+        for name, bundle in (("old", old), ("new", new))
+    }
+
+
+def _show(results: dict[str, Any], json: bool) -> None:
+    if json:
+        print_json(results)
+        return
+    for suite in results["old"]:
+        for name in ("old", "new"):
+            result = results[name][suite]
+            low, high = result["complete_interval"]
+            count = f"{result['complete']} of {result['scenes']} complete"
+            print(f"{suite:<10}{name}  {count} (95% interval {low:.1%} to {high:.1%})")
