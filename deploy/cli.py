@@ -24,11 +24,11 @@ HostName = Annotated[str, Parameter(help="The vehicle, as you would name it to s
 class Access:
     ssh_config: Path | None = None
     """A file for `ssh -F`, in place of your usual configuration."""
-    root: Path = Path("/")
-    """A folder on the vehicle that stands in for /, to try an install without privileges."""
+    root: Annotated[Path, Parameter(show=False)] = Path("/")
+    """For tests: a folder on the vehicle that stands in for /, with a systemctl of its own."""
 
     def to(self, host: str) -> Host:
-        if not re.fullmatch(r"/[\w./-]*", str(self.root)):  # it is written into the unit
+        if not re.fullmatch(r"/|(/\w[\w.-]*)+", str(self.root)):  # it is written into the unit
             raise InputError(f"--root {self.root}: expected an absolute path of plain characters")
         return Host(host, Layout(self.root), self.ssh_config)
 
@@ -51,7 +51,7 @@ def install(
     Parameters
     ----------
     config
-        A configuration for a vehicle that has none yet. The files that it names go with it.
+        A configuration for a vehicle that has none of its own. The files that it names go with it.
     source
         A clone, a wheel or a git+ URL; by default the clone that this command runs from.
     offline

@@ -1,4 +1,4 @@
-"""The vehicle's end of `deploy install`: ROOT LOGIN RELEASE [--dry-run].
+"""The vehicle's end of `deploy install`: ROOT LOGIN RELEASE [--offline] [--dry-run].
 
 It runs from the uploaded kit on the system's Python, so it imports only the standard library.
 """
@@ -10,13 +10,11 @@ import shlex
 import shutil
 import subprocess
 import sys
-from contextlib import suppress
-from importlib.util import find_spec
 from pathlib import Path
 from string import Template
 from typing import Any
 
-from deploy.layout import UNIT, USER, DeployError, Layout
+from deploy.layout import COMPLETE, UNIT, USER, DeployError, Layout
 
 KIT = Path(__file__).parents[1]
 TEMPLATES = Path(__file__).with_name("templates")
@@ -27,84 +25,89 @@ SYSTEM_FILES = {
     "osprey.sudoers": "etc/sudoers.d/osprey",
 }
 
+_DEFAULTS = {"flight.toml": TEMPLATES / "flight.toml", "vehicle.toml": KIT / "common/vehicle.toml"}
 
-def system_files(layout: Layout, login: str) -> dict[Path, str]:
-    values = {"launch": shlex.join(layout.module("launch")), "user": USER, "login": login}
+
+def system_files(layout: Layout) -> dict[Path, bytes]:
+    launch = shlex.join(layout.module("launch"))
     return {
-        layout.root / path: Template((TEMPLATES / name).read_text()).substitute(values)
+        layout.root / path: _filled(name, launch=launch, user=USER)
         for name, path in SYSTEM_FILES.items()
     }
 
 
+def write_runner(release: Path, python: Path, cache: Path) -> None:
+    words = {"python": shlex.quote(str(python)), "cache": shlex.quote(str(cache))}
+    _write(release / "run", _filled("run", **words), 0o755)
+
+
 class Installer:
-    def __init__(self, layout: Layout, login: str, release: str, dry_run: bool) -> None:
-        self.layout, self.login, self.dry_run = layout, login, dry_run
-        self.release, self.changed = layout.releases / release, False
+    def __init__(self, layout: Layout, login: str, release: str, *flags: str) -> None:
+        self.layout, self.login, self.release = layout, login, layout.releases / release
+        self.offline, self.dry_run = "--offline" in flags, "--dry-run" in flags
+        self.old = layout.current.readlink() if layout.current.exists() else None
+        # So that an install that was cut off is finished by the next.
+        self._unfinished = layout.current.with_name("unfinished")
+        self.changed = self._unfinished.exists()
 
     def install(self) -> None:
-        layout = self.layout
-        old = layout.current.resolve() if layout.current.exists() else None
-        running = self._require_idle(old)
-        self._build_release()
-        self._require_idle(old)  # building takes minutes
+        if not (self.release / COMPLETE).exists():
+            self._require_idle()  # it takes the processor for minutes
+            if self._will(f"install and compile in {self.release}"):
+                self._build_release()
+        running = self._require_idle()
         self._write_files()
-        if old != self.release.resolve() and self._will(f"switch to release {self.release.name}"):
-            _link(layout.current, self.release)
+        if self.old != self.release and self._will(f"switch to release {self.release.name}"):
+            _link(self.layout.current, self.release)
         if self.dry_run:
+            if self.changed or not running:
+                _say(f"Would see to the user {USER}, and enable and start the service")
             _say("Nothing was changed" if self.changed else "Everything is up to date")
             return
         self._register()
         if problem := self._ask("configured").get("error"):
-            if running and old:
-                _link(layout.current, old)
+            if running and self.old:
+                _link(self.layout.current, self.old)
                 raise DeployError(f"{problem}. The old release stays")
             _say(f"Installed, but not started: {problem}. Then run `deploy install` again")
         elif running and not self.changed:
             _say("Everything is up to date")
         else:
-            self._start(old)
+            self._start()
 
-    def _require_idle(self, release: Path | None) -> bool:
+    def _require_idle(self) -> bool:
         """Return whether the service is running."""
-        reply = self._ask("idle") if release else {}
-        if "error" in reply and (not reply["bad_input"] or _is_active()):
-            raise DeployError(reply["error"])
-        return bool(reply.get("result"))
+        if not self.old or not _succeeds(self.layout.systemctl, "is-active", "--quiet", UNIT):
+            return False
+        if problem := self._ask("idle").get("error"):
+            raise DeployError(problem)
+        return True
 
     def _build_release(self) -> None:
         """In its final place, as the compile cache goes by the sources' paths."""
-        complete, python = self.release / "complete", self.release / "bin/python"
-        if complete.exists() or not self._will(f"install and compile in {self.release}"):
-            return
-        carried = next(KIT.glob("wheels/pip-*.whl"), None)
-        if not carried and not find_spec("ensurepip") and self.layout.is_system:
-            _run("apt-get", "update", "-qq")
-            _run("apt-get", "install", "-y", "-qq", "python3-venv")
-        _run(
-            sys.executable,
-            "-m",
-            "venv",
-            "--clear",
-            *["--without-pip"] * bool(carried),
-            self.release,
-        )
-        pip = [str(carried / "pip")] if carried else ["-m", "pip"]
-        index = ["--no-index", "--find-links", str(KIT / "wheels")] if carried else []
-        options = ["--quiet", "--no-cache-dir", "--constraint", str(KIT / "constraints.txt")]
-        _run(python, *pip, "install", *options, *index, *KIT.glob("osprey-*.whl"))
-        _run(*self.layout.module("warm", release=self.release))
-        _run("sync", "--file-system", self.release)
-        complete.touch()
+        python, wheels = self.release / "bin/python", KIT / "wheels"
+        _run(sys.executable, "-m", "venv", "--clear", "--without-pip", self.release)
+        pip = python, next(wheels.glob("pip-*.whl")) / "pip"
+        index = ["--no-index", f"--find-links={wheels}"] if self.offline else []
+        options = ["--quiet", "--no-cache-dir", f"--constraint={KIT / 'constraints.txt'}"]
+        _run(*pip, "install", *options, *index, next(KIT.glob("osprey-*.whl")))
+        write_runner(self.release, python, self.layout.cache / self.release.name)
+        _run(self.release / "run", "deploy.warm")
+        _run("sync", "--file-system", self.release, self.layout.cache)
+        (self.release / COMPLETE).touch()
 
     def _write_files(self) -> None:
-        for path, text in system_files(self.layout, self.login).items():
-            if (not path.exists() or path.read_text() != text) and self._will(f"write {path}"):
-                _write(path, text.encode(), 0o440 if path.parent.name == "sudoers.d" else 0o644)
-        for given in sorted(KIT.glob("settings/*")):
-            if (path := self.layout.config.with_name(given.name)).exists():
-                _say(f"Keeping your {path}")
-            elif self._will(f"write {path}"):
-                _write(path, given.read_bytes(), 0o664)
+        for path, data in system_files(self.layout).items():
+            if _content(path) != data and self._will(f"write {path}"):
+                _write(path, data, 0o440 if path.parent.name == "sudoers.d" else 0o644)
+        given = {path.name: path for path in KIT.glob("settings/*")}
+        for name, source in (given if self.layout.config.exists() else _DEFAULTS | given).items():
+            path, data = self.layout.config.with_name(name), source.read_bytes()
+            untouched = _content(_DEFAULTS[name]) if name in _DEFAULTS else None
+            if _content(path) not in (None, untouched, data):
+                _say(f"Keeping the vehicle's own {path}, which differs from the one given")
+            elif _content(path) != data and self._will(f"write {path}"):
+                _write(path, data, 0o664)
 
     def _register(self) -> None:
         layout = self.layout
@@ -115,48 +118,64 @@ class Installer:
             folder.mkdir(parents=True, exist_ok=True)
         if layout.is_system:
             _run("systemd-sysusers", "/" + SYSTEM_FILES["osprey.conf"])
-            _run("usermod", "--append", "--groups", f"{USER},dialout", self.login)
+            _run("usermod", "--append", "--groups", f"{USER},dialout", "--", self.login)
             _run("chown", "-R", f"{USER}:{USER}", *shared)
             _run("chmod", "-R", "g+rwX", *shared)
             _run("find", *shared, "-type", "d", "-exec", "chmod", "g+s", "{}", "+")
-            _run("udevadm", "control", "--reload")
-            subsystems = "--subsystem-match=usb-serial", "--subsystem-match=tty"
-            _run("udevadm", "trigger", "--action=add", *subsystems)
-        _run("systemctl", "daemon-reload")
-        _run("systemctl", "enable", "--quiet", UNIT)
+            if Path("/run/udev/control").exists():  # or else the rule applies once udev runs
+                _run("udevadm", "control", "--reload")
+                subsystems = "--subsystem-match=usb-serial", "--subsystem-match=tty"
+                _run("udevadm", "trigger", "--action=add", *subsystems)
+        _run(layout.systemctl, "daemon-reload")
+        _run(layout.systemctl, "enable", "--quiet", UNIT)
 
-    def _start(self, old: Path | None) -> None:
+    def _start(self) -> None:
         _say("Starting the service...")
-        if problem := self._ask("restart").get("error"):
-            if old and old != self.release.resolve():
-                _link(self.layout.current, old)
+        reply = self._ask("restart")
+        if problem := reply.get("error"):
+            if self.old and self.old != self.release:
+                _link(self.layout.current, self.old)
                 again = self._ask("restart").get("error", "it is running")
                 problem += f". The old release is back: {again}"
             raise DeployError(problem)
-        if old != self.release.resolve():
-            for release in self.layout.releases.iterdir():
-                if release.resolve() not in (old, self.release.resolve()):
-                    shutil.rmtree(release)
+        if self.old != self.release:
+            for release in set(self.layout.releases.iterdir()) - {self.old, self.release}:
+                shutil.rmtree(self.layout.cache / release.name, ignore_errors=True)
+                (release / COMPLETE).unlink(missing_ok=True)
+                shutil.rmtree(release)
+        self._unfinished.unlink(missing_ok=True)
         _say(f"The service is running on release {self.release.name}")
+        # The release stays, as the old one might not take the bundle that this one needs.
+        if unfit := reply["result"]:
+            raise DeployError(f"it flies no mission until you push a bundle that suits it: {unfit}")
 
     def _ask(self, request: str) -> dict[str, Any]:
         done = subprocess.run(self.layout.module("onboard", request), stdout=subprocess.PIPE)
-        if done.returncode:
-            return {"error": "the release is broken; see the lines above", "bad_input": True}
-        return json.loads(done.stdout)
+        broken = {"error": "the release is broken; see the lines above"}
+        return broken if done.returncode else json.loads(done.stdout)
 
     def _will(self, action: str) -> bool:
         self.changed = True
         _say(f"{'Would' if self.dry_run else 'Going to'} {action}")
+        if not self.dry_run:
+            self._unfinished.touch()
         return not self.dry_run
 
 
-def _is_active() -> bool:
-    return not subprocess.run(["systemctl", "is-active", "--quiet", UNIT]).returncode
+def _filled(template: str, **values: str) -> bytes:
+    return Template((TEMPLATES / template).read_text()).substitute(values).encode()
+
+
+def _content(path: Path) -> bytes | None:
+    return path.read_bytes() if path.exists() else None
+
+
+def _succeeds(*command: str | Path) -> bool:
+    return not subprocess.run(command).returncode
 
 
 def _run(*command: str | Path) -> None:
-    if subprocess.run(command).returncode:
+    if not _succeeds(*command):
         words = shlex.join(map(str, command))
         raise DeployError(f"`{words}` failed; mend what the lines above say, and install again")
 
@@ -186,13 +205,16 @@ def _say(message: str) -> None:
     print(message, file=sys.stderr)
 
 
-def main(root: str, login: str, release: str, *flags: str) -> None:
-    layout, dry_run = Layout(Path(root)), "--dry-run" in flags
+def main(root: str, *arguments: str) -> None:
+    layout = Layout(Path(root))
     os.umask(0o022)
     try:
-        with suppress(FileNotFoundError):  # on a first install there is nothing to guard yet
+        if not layout.systemctl.exists():
+            raise DeployError(f"there is no {layout.systemctl}; Osprey's service needs systemd")
+        if "--dry-run" not in arguments:
+            layout.releases.mkdir(parents=True, exist_ok=True)
             fcntl.flock(os.open(layout.releases, os.O_RDONLY), fcntl.LOCK_EX | fcntl.LOCK_NB)
-        Installer(layout, login, release, dry_run).install()
+        Installer(layout, *arguments).install()
     except BlockingIOError:
         sys.exit("error: another install is under way; wait for it to end")
     except (DeployError, OSError) as error:

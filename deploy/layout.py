@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 UNIT, USER = "osprey.service", "osprey"
+COMPLETE = "complete"  # the file that is written last in a release
 
 
 class DeployError(RuntimeError):
@@ -16,7 +17,7 @@ class Layout:
 
     @property
     def is_system(self) -> bool:
-        """Under any other root, no user is made and nothing needs privileges."""
+        """Any other root is a test's: no user is made, and nothing outside it is touched."""
         return self.root == Path("/")
 
     @property
@@ -44,7 +45,15 @@ class Layout:
     def cache(self) -> Path:
         return self.root / "var/cache/osprey"
 
-    def module(self, name: str, *arguments: str, release: Path | None = None) -> list[str]:
+    @property
+    def failure(self) -> Path:
+        """Why the service last failed to start."""
+        return self.state / "failure.txt"
+
+    @property
+    def systemctl(self) -> Path:
+        return self.root / "usr/bin/systemctl"
+
+    def module(self, name: str, *arguments: str) -> list[str]:
         """Return the command that runs one of this package's modules on the vehicle."""
-        python = (release or self.current) / "bin/python"
-        return [str(python), "-P", "-m", f"deploy.{name}", str(self.root), *arguments]
+        return [str(self.current / "run"), f"deploy.{name}", str(self.root), *arguments]

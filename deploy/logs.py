@@ -1,6 +1,7 @@
 """Fetches flight logs. The first two functions run on the vehicle."""
 
 import hashlib
+import shutil
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -24,14 +25,16 @@ def list_logs(folder: Path) -> list[Entry]:
 
 
 def acknowledge(folder: Path, copies: list[Entry], delete: bool) -> int:
-    """Mark or delete the logs that still equal their copies, and return how many those are."""
-    verified = set(copies).intersection(list_logs(folder))
-    for entry in verified:
-        if delete:
-            quota.delete(Path(entry.path))
-        else:
-            quota.mark_copied(Path(entry.path), entry.size)
-    return len(verified)
+    """Mark the logs as copied, or delete those that still equal their copies and count them."""
+    logs, count = set(quota.logs_in(folder)), 0
+    for copy in copies:
+        log = Path(copy.path)
+        if log in logs and not delete:
+            quota.mark_copied(log, copy.size)
+        elif log in logs and _entry(log) == copy:
+            quota.delete(log)
+            count += 1
+    return count
 
 
 def pull_logs(host: Host, folder: Path, delete: bool) -> dict[str, Any]:
@@ -45,31 +48,37 @@ def pull_logs(host: Host, folder: Path, delete: bool) -> dict[str, Any]:
                 _fetch(host, entry, path)
                 fetched.append(str(path))
             verified.append(entry)
-        except _Mismatch as error:
+        except _Missing as error:
             failed.append(str(error))
     request = "delete-logs" if delete else "mark-logs"
-    count = host.ask(request, data=msgspec.json.encode(verified)) if verified else 0
-    deleted = count if delete else 0
+    deleted = host.ask(request, data=msgspec.json.encode(verified)) if verified else 0
     return {"fetched": fetched, "verified": len(verified), "deleted": deleted, "failed": failed}
 
 
-class _Mismatch(DeployError):
+class _Missing(DeployError):
     """One log cannot be had. The others still can."""
 
 
 def _fetch(host: Host, entry: Entry, path: Path) -> None:
-    if path.exists():
-        raise _Mismatch(f"{path} differs from the vehicle's log of that name; move it away")
     partial = path.with_suffix(".partial")
-    for _ in range(2):  # what an earlier try left may be damaged
-        with partial.open("ab") as out:
-            say(f"{path.name}: fetching from byte {out.tell()} of {entry.size}")
-            host.run(["tail", "-c", f"+{out.tell() + 1}", "--", entry.path], out=out)
-        if _is_copy(partial, entry):
-            put_in_place(partial, path)
-            return
+    if shutil.disk_usage(path.parent).free < entry.size:
+        raise _Missing(f"{path.parent} has no room for {path.name}; make some, or change --out")
+    if path.exists():  # it gives way only if it is the beginning of a log that has grown since
+        shutil.copyfile(path, partial)
+        if not _completed(host, entry, partial):
+            raise _Missing(f"{path} differs from the vehicle's log of that name; move it away")
+    elif not any(_completed(host, entry, partial) for _ in range(2)):  # the second from scratch
+        raise _Missing(f"{path.name} changed while it was fetched; pull again")
+    put_in_place(partial, path)
+
+
+def _completed(host: Host, entry: Entry, partial: Path) -> bool:
+    with partial.open("ab") as out:
+        say(f"{Path(entry.path).name}: fetching from byte {out.tell()} of {entry.size}")
+        host.run(["tail", "-c", f"+{out.tell() + 1}", "--", entry.path], out=out)
+    if not (whole := _is_copy(partial, entry)):
         partial.unlink()
-    raise _Mismatch(f"{path.name} changed while it was fetched; pull again")
+    return whole
 
 
 def _is_copy(path: Path, entry: Entry) -> bool:

@@ -10,16 +10,14 @@ import msgspec
 
 from common.cli import print_json
 from common.errors import InputError
-from deploy.launch import prepare_environment
+from deploy import logs, status, switching
 from deploy.layout import DeployError, Layout
+from deploy.service import Service
+from deploy.shelf import Shelf
+from flight.service.config import load_hardware
 
 
 def answer(layout: Layout, request: str, *arguments: str) -> Any:
-    from deploy import logs, status, switching
-    from deploy.service import Service
-    from deploy.shelf import Shelf
-    from flight.service.config import load_hardware
-
     for number in switching.INTERRUPTIONS:
         signal.signal(number, _interrupt)
     service, shelf = Service(layout), Shelf(layout.bundles)
@@ -31,6 +29,8 @@ def answer(layout: Layout, request: str, *arguments: str) -> Any:
             return switching.push(service, shelf, float(*arguments))
         case "rollback":
             return switching.rollback(service, shelf)
+        case "mend":
+            return switching.mend(service, shelf)
         case "logs":
             service.idle_status()  # reading them all would compete with the log of a flight
             return logs.list_logs(folder)
@@ -42,9 +42,10 @@ def answer(layout: Layout, request: str, *arguments: str) -> Any:
         case "configured":
             return bool(load_hardware(service.config))
         case "restart":
-            service.idle_status()
-            service.restart()
-            return service.require_health("")
+            with shelf.reserved():
+                service.idle_status()
+                service.restart()
+                return service.watch()[1]
     raise DeployError(f"this release cannot do {request!r}; run `deploy install`")
 
 
@@ -53,13 +54,11 @@ def _interrupt(number: int, _: object) -> None:
 
 
 def main(root: str, *request: str) -> None:
-    layout = Layout(Path(root))
-    prepare_environment(layout)
     os.umask(0o002)  # the service and every operator share one group
     try:
-        print_json({"result": answer(layout, *request)})
+        print_json({"result": answer(Layout(Path(root)), *request)})
     except (DeployError, InputError, OSError) as error:
-        print_json({"error": str(error), "bad_input": isinstance(error, InputError)})
+        print_json({"error": str(error)})
 
 
 if __name__ == "__main__":

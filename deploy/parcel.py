@@ -1,35 +1,43 @@
-"""A bundle as it travels: its files by name, checked alike at both ends."""
+"""A bundle as it travels: its manifest, and the files that this names."""
 
+import re
+from collections.abc import Iterable
 from pathlib import Path
 
 import msgspec
 
 from common.errors import InputError, blaming
-from planner.bundle import FILES, MANIFEST, checksum, read_manifest
+from planner.bundle import MANIFEST, checksum, read_manifest
 
 
 def pack(folder: Path) -> bytes:
     with blaming(folder):
-        for name in (MANIFEST, *FILES):
+        checksums = read_manifest(folder).checksums
+        _check_names(checksums)
+        files = {}
+        for name in (MANIFEST, *checksums):
             if not (folder / name).resolve().is_relative_to(folder.resolve()):
                 raise InputError(f"{name} is a link out of the folder; copy the file itself")
-        checksums = read_manifest(folder).checksums
-        _check_names(set(checksums))
-        files = {name: (folder / name).read_bytes() for name in (MANIFEST, *FILES)}
-        if damaged := [name for name in FILES if checksum(files[name]) != checksums.get(name)]:
-            raise InputError(f"{damaged[0]} is truncated or altered; copy the bundle again")
+            files[name] = (folder / name).read_bytes()
+        for name, expected in checksums.items():
+            if checksum(files[name]) != expected:
+                raise InputError(f"{name} is truncated or altered; copy the bundle again")
     return msgspec.msgpack.encode(files)
 
 
 def unpack(parcel: bytes) -> dict[str, bytes]:
+    """Return files whose names are safe to write. Loading the bundle checks their content."""
     try:
         files = msgspec.msgpack.decode(parcel, type=dict[str, bytes])
     except msgspec.DecodeError:
         raise InputError("the upload was cut short or damaged; push again") from None
-    _check_names(set(files))
+    _check_names(files)
     return files
 
 
-def _check_names(names: set[str]) -> None:
-    if strangers := sorted(names - {MANIFEST, *FILES}):
-        raise InputError(f"{strangers[0]!r} is no file of a bundle; push one that `training` wrote")
+def _check_names(names: Iterable[str]) -> None:
+    for name in names:
+        if not re.fullmatch(r"\w[\w.-]*", name):
+            raise InputError(
+                f"{name!r} is no file within the bundle's folder; push one that `training` wrote"
+            )

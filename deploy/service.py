@@ -18,8 +18,12 @@ class Service:
         self.client = Client(self.config.socket)
 
     def unit_state(self) -> str:
-        command = ["systemctl", "is-active", UNIT]
+        command = [str(self.layout.systemctl), "is-active", UNIT]
         return subprocess.run(command, capture_output=True, text=True).stdout.strip()
+
+    def last_failure(self) -> str:
+        """Return why it could not start, if it has failed to since it was last restarted."""
+        return self.layout.failure.read_text() if self.layout.failure.exists() else ""
 
     def idle_status(self) -> Message | None:
         """Return its status, or None if it is not running. Raise unless it may be disturbed."""
@@ -29,22 +33,30 @@ class Service:
             if self.unit_state() not in ("active", "deactivating"):
                 return None
             raise DeployError(f"cannot tell whether the vehicle is armed: {error}") from None
-        if status["armed"]:
-            raise DeployError("the vehicle is armed; land and disarm first")
-        if status["job"]:
-            raise DeployError(f"`flight {status['job']}` is under way; wait for it to end")
+        if reason := _engagement(status):
+            raise DeployError(reason)
         return status
+
+    def is_known_busy(self) -> bool:
+        try:
+            return bool(_engagement(self.client.status()))
+        except ServiceError:
+            return False
 
     def restart(self) -> None:
         """Return once it is ready. Should it have armed just now, it stops only after landing."""
         sudo = ["sudo", "-n"] if self.layout.is_system and os.geteuid() else []
-        done = subprocess.run([*sudo, "systemctl", "restart", UNIT], capture_output=True, text=True)
+        self.layout.failure.unlink(missing_ok=True)
+        command = [*sudo, str(self.layout.systemctl), "restart", UNIT]
+        done = subprocess.run(command, capture_output=True, text=True)
         if done.returncode:
             cause = done.stderr.partition("\n")[0].rstrip(".")
-            raise DeployError(f"the service did not start ({cause}); {_JOURNAL}")
+            raise DeployError(
+                f"the service did not start: {self.last_failure() or f'{cause}; {_JOURNAL}'}"
+            )
 
-    def require_health(self, folder: str) -> None:
-        """Raise unless it runs steadily, on the bundle in `folder` if that is given."""
+    def watch(self) -> tuple[Message, str]:
+        """Raise unless it runs steadily. Return its status, and what is wrong with its bundle."""
         try:
             first = self.client.status()
             time.sleep(_WATCHED)
@@ -52,9 +64,12 @@ class Service:
             last = self.client.status()
         except ServiceError:
             raise DeployError(f"the service stopped answering; {_JOURNAL}") from None
-        if not bundle.ok:
-            raise DeployError(str(bundle))
         if last["pids"] != first["pids"] or last["planner_restarts"]:
             raise DeployError(f"the service or its planner crashed; {_JOURNAL}")
-        if folder and last["bundle"]["folder"] != folder:
-            raise DeployError(f"the service did not load the bundle; {_JOURNAL}")
+        return last, "" if bundle.ok else str(bundle)
+
+
+def _engagement(status: Message) -> str:
+    if status["armed"]:
+        return "the vehicle is armed; land and disarm first"
+    return f"`flight {status['job']}` is under way; wait for it to end" if status["job"] else ""

@@ -47,17 +47,23 @@ class Shelf:
         except FileNotFoundError:
             return self.choice.current
 
+    def flown(self, status: Message) -> str:
+        """Return the name of the bundle that the service has loaded."""
+        loaded = Path(status["bundle"]["folder"] or "")
+        return loaded.name if loaded.parent == self.folder.resolve() else ""
+
     def is_stray(self, status: Message) -> bool:
         """Return whether the service runs on a bundle whose push never finished."""
-        running = Path(status["bundle"]["folder"] or "")
-        return running.parent == self.folder.resolve() and running.name != self.choice.current
+        return bool(status["bundle"]["folder"]) and self.flown(status) != self.choice.current
 
     @contextmanager
-    def reserved(self) -> Iterator[None]:
+    def reserved(self, wait: bool = False) -> Iterator[None]:
         """Keep other pushes out, and clear away what no choice names, before and after."""
         self.folder.mkdir(exist_ok=True)
         with (self.folder / "lock").open("a") as lock:
-            if not _lock(lock.fileno()):
+            if wait:
+                fcntl.flock(lock, fcntl.LOCK_EX)
+            elif not _lock(lock.fileno()):
                 raise DeployError("another push or rollback is under way; wait for it to end")
             self._tidy()
             try:

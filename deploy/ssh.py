@@ -37,6 +37,16 @@ class Host:
         self._check(done.returncode, words[0])
         return done.stdout
 
+    def line(self, words: list[str], data: bytes = b"") -> str:
+        """Return the last line that it prints. A login script may print others first."""
+        return self.run(words, data).decode(errors="replace").rstrip().rpartition("\n")[2]
+
+    def passes(self, test: list[str]) -> bool:
+        code = subprocess.run(self.command(test), input=b"", stdout=subprocess.DEVNULL).returncode
+        if code == _SSH_FAILED:
+            self._check(code, test[0])
+        return code == 0
+
     def run_with_terminal(self, words: list[str]) -> bool:
         """Let it ask for a password, if there is someone to ask. Return whether it succeeded."""
         attended = sys.stdin.isatty()
@@ -48,7 +58,7 @@ class Host:
 
     def ask(self, request: str, *arguments: str, data: bytes = b"") -> Any:
         """Have `deploy.onboard` do something, and return its result."""
-        reply = json.loads(self.run(self.layout.module("onboard", request, *arguments), data))
+        reply = json.loads(self.line(self.layout.module("onboard", request, *arguments), data))
         if "error" in reply:
             raise DeployError(f"{self.name}: {reply['error']}")
         return reply["result"]

@@ -23,11 +23,13 @@ def gather(service: "Service", shelf: "Shelf") -> dict[str, Any]:
             problems.append("a push has not finished; wait for it, or run `deploy rollback`")
     except ServiceError as error:
         status, checks, problems = {}, [], [str(error)]
+        if failure := service.last_failure():
+            problems = [f"the service is down, and last failed with: {failure}"]
     folder = Path(service.config.logs)
     logs = quota.logs_in(folder)
     return {
         "osprey": version("osprey"),
-        "release": service.layout.current.resolve().name,
+        "release": service.layout.current.readlink().name,
         "python": platform.python_version(),
         "unit": service.unit_state(),
         "healthy": not problems,

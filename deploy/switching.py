@@ -2,8 +2,10 @@
 
 import shutil
 import signal
+import subprocess
 import sys
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, cast
@@ -11,7 +13,7 @@ from typing import Any, cast
 from common.cli import say
 from common.durable import write_whole
 from common.errors import InputError
-from deploy.layout import DeployError
+from deploy.layout import DeployError, Layout
 from deploy.parcel import unpack
 from deploy.service import Service
 from deploy.shelf import Shelf
@@ -24,6 +26,7 @@ from planner.warm_up import warm_up_mission
 INTERRUPTIONS = (signal.SIGTERM, signal.SIGHUP, signal.SIGINT)
 
 _TIMED_PLANS = 10
+_POLL = 1.0  # s, while waiting for a landing
 
 
 def push(service: Service, shelf: Shelf, budget_ms: float) -> dict[str, Any]:
@@ -50,6 +53,17 @@ def rollback(service: Service, shelf: Shelf) -> dict[str, Any]:
         if name:
             load_bundle(shelf.path(name), load_hardware(service.config)[0])
         return _switch(service, shelf, name)
+
+
+def mend(service: Service, shelf: Shelf) -> None:
+    """Undo the trial of a push that could not do so itself."""
+    with shelf.reserved(wait=True):
+        try:
+            _require_flying(service, shelf, shelf.choice.current)
+        except DeployError:
+            while service.is_known_busy():
+                time.sleep(_POLL)
+            _restore(service, shelf)
 
 
 def _store(files: dict[str, bytes], shelf: Shelf) -> None:
@@ -90,24 +104,49 @@ def _verify(folder: Path, config: ServiceConfig, budget_ms: float) -> tuple[str,
 def _switch(service: Service, shelf: Shelf, name: str) -> dict[str, Any]:
     service.idle_status()
     say("Restarting the service...")
+    dismiss_guard = _post_guard(service.layout)
     try:
         with shelf.on_trial(name):
             service.restart()
             say("Watching its health...")
-            service.require_health(shelf.path(name))
+            _require_flying(service, shelf, name)
+            service.idle_status()
             say("Keeping the bundle...")  # raises if the workstation has gone
             _ignore_interruptions()
             shelf.choose(name)
     except (DeployError, OSError) as error:
         _ignore_interruptions()
-        raise DeployError(f"{error}. {_restore(service, shelf)}") from None
+        if service.is_known_busy():
+            raise DeployError(f"{error}. The old bundle returns after that") from None
+        outcome = _restore(service, shelf)
+        dismiss_guard()
+        raise DeployError(f"{error}. {outcome}") from None
+    dismiss_guard()
     return {"bundle": shelf.choice.current, "previous": shelf.choice.previous}
 
 
+def _post_guard(layout: Layout) -> Callable[[], object]:
+    """Start a shell that runs `mend` if this process ends, however it does, without a word."""
+    guard = subprocess.Popen(
+        ["sh", "-c", 'read -r word || exec "$@"', "guard", *layout.module("onboard", "mend")],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        start_new_session=True,
+    )
+    return lambda: guard.communicate(b"done\n")
+
+
+def _require_flying(service: Service, shelf: Shelf, name: str) -> None:
+    status, problem = service.watch()
+    if problem or shelf.flown(status) != name:
+        raise DeployError(problem or "the service runs on another bundle; see `deploy status`")
+
+
 def _restore(service: Service, shelf: Shelf) -> str:
-    with suppress(DeployError):
+    with suppress(DeployError, OSError):
         service.restart()
-        service.require_health(shelf.path(shelf.choice.current))
+        _require_flying(service, shelf, shelf.choice.current)
         return "The old bundle is back"
     return "The old bundle is chosen again, but the service is unwell on that too"
 

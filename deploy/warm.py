@@ -9,15 +9,12 @@ from tempfile import TemporaryDirectory
 
 from msgspec.structs import replace
 
-from deploy.launch import prepare_environment
-from deploy.layout import Layout
+from common.vehicle import load_vehicle
+from flight.service.config import config_toml
+from flight.timing.bench import Bench
 
 
 def warm(folder: Path) -> int:
-    from common.vehicle import load_vehicle
-    from flight.service.config import config_toml
-    from flight.timing.bench import Bench
-
     with (
         Bench(load_vehicle()) as bench,
         socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as ear,
@@ -35,6 +32,5 @@ def warm(folder: Path) -> int:
 
 
 if __name__ == "__main__":
-    prepare_environment(Layout(Path(sys.argv[1])))
     with TemporaryDirectory() as scratch:
         sys.exit(warm(Path(scratch)))

@@ -4,6 +4,7 @@ import getpass
 import json
 import os
 import select
+import shlex
 import shutil
 import signal
 import socket
@@ -12,6 +13,7 @@ import subprocess
 import sys
 import threading
 import time
+import zipfile
 from contextlib import ExitStack, redirect_stderr, redirect_stdout, suppress
 from io import StringIO
 from pathlib import Path
@@ -24,18 +26,21 @@ from msgspec.structs import replace
 
 from common.kernel import _CACHE_ROOT
 from deploy.cli import main
-from deploy.installer import system_files
-from deploy.layout import Layout
+from deploy.installer import write_runner
+from deploy.kit import add_osprey
+from deploy.layout import COMPLETE, Layout
 from deploy.ssh import Host
 from flight.client import Client
+from flight.log.reader import read_log
 from flight.service.config import config_toml
 from planner.mission import load_mission
 from sim.rig.bench import Bench, Setup
 from tests.deploy import systemctl
 
 SSHD = shutil.which("sshd", path=f"{os.defpath}:/usr/sbin")
-MISSION = load_mission(Path(__file__).parents[1] / "sim/rig/swoop.toml")
-PATIENCE = 900  # s, as kernels may have to compile
+CLONE = Path(__file__).parents[2]
+MISSION = load_mission(CLONE / "tests/sim/rig/swoop.toml")
+PATIENCE = 120  # s
 
 
 class Result(NamedTuple):
@@ -69,7 +74,7 @@ class Companion(ExitStack):
         self.profile = self.folder / "profile"  # read before each command, as by a login shell
         self.profile.write_text("")
         self.notified = set()
-        self.hurry = self.crawl = False  # otherwise the rig runs flat out only while armed
+        self.hurry = self.crawl = False  # with neither, the rig idles along
         self._clock, self._closing = None, False
         self._start_sshd()
 
@@ -93,36 +98,52 @@ class Companion(ExitStack):
         self.callback(thread.join)
         self.callback(setattr, self, "_closing", True)
         self.callback(systemctl.stop, self.root, signal.SIGKILL)
+        self.callback(self.layout.systemctl.unlink)  # so that nothing can start it again
         return self.folder / "flight.toml"
 
-    def install_this_environment(self):
-        """What `deploy install` leaves, without the minutes that a new environment takes."""
-        config = self.connect_rig()
-        files = system_files(self.layout, "pilot") | {self.layout.config: config.read_text()}
-        for path, text in files.items():
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_text(text)
-        for link, target in {
-            self.layout.current: sys.prefix,
-            self.layout.cache: _CACHE_ROOT,
-        }.items():
-            link.parent.mkdir(parents=True)
-            link.symlink_to(target)
-        self.host.run(["systemctl", "restart", "osprey.service"])
+    def prebuilt(self, mark=""):
+        """Return a wheel whose release is there already, as this environment and its kernels."""
+        wheel = self.folder / f"osprey-0{mark}-py3-none-any.whl"
+        with zipfile.ZipFile(wheel, "w") as archive:
+            for path in (*CLONE.glob("deploy/*.py"), *CLONE.glob("deploy/templates/*")):
+                archive.write(path, path.relative_to(CLONE))
+            archive.write(CLONE / "common/vehicle.toml", "common/vehicle.toml")
+        with TemporaryDirectory() as kit:
+            release = self.layout.releases / add_osprey(Path(kit), str(wheel))
+        write_runner(release, Path(sys.executable), _CACHE_ROOT)
+        (release / COMPLETE).touch()
+        return wheel
+
+    def install_prebuilt(self):
+        done = self.deploy("install", "--source", self.prebuilt(), "--config", self.connect_rig())
+        assert done.code == 0, done.err
+        assert self.running()
 
     def await_ready(self):
         self.hurry = True
         wait_until(lambda: self.client.status()["ready"])
         self.hurry = False
 
-    def fly(self):
+    def take_off(self, job, **arguments):
+        """Return the job's replies once the vehicle is armed. The rig crawls until `finish`."""
         self.await_ready()
-        return list(self.client.run(MISSION))[-1]
+        self.crawl = self.hurry = True
+        replies = self.client.follow(job, **arguments)
+        assert any(reply.get("stage") == "takeoff" for reply in replies)
+        wait_until(lambda: self.bench.wire.armed)
+        return replies
+
+    def finish(self, replies):
+        self.crawl = False
+        ending = list(replies)[-1]
+        wait_until(lambda: not ending["log"] or read_log(ending["log"]).finished)
+        self.hurry = False
+        return ending
 
     def running(self):
-        """Return the bundle that the service has loaded, once it is seen to pass its check."""
+        """Return the folder of the service's bundle, once that is seen to pass its check."""
         assert next(item for item in self.client.check() if item.name == "bundle").ok
-        return self.client.status()["bundle"]["name"]
+        return Path(self.client.status()["bundle"]["folder"])
 
     def _adopt(self, config, *_):
         """The rig takes this for the service that it would have started itself."""
@@ -142,7 +163,7 @@ class Companion(ExitStack):
         while not self._closing:
             if self._clock:
                 self.bench.tick()
-                if self.crawl or not (self.hurry or self.bench.wire.armed):
+                if (self.crawl and self.bench.wire.armed) or not self.hurry:
                     time.sleep(0.05)
             else:
                 with self.bench.servos.running(follow=False):
@@ -168,8 +189,9 @@ class Companion(ExitStack):
             port = probe.getsockname()[1]
         (folder / "bin").mkdir()
         (folder / "bin/python3").symlink_to(Path(sys.executable).resolve())
-        fake = folder / "bin/systemctl"
-        fake.write_text(f'#!/bin/sh\nexec python3 -S {systemctl.__file__} {self.root} "$@"\n')
+        (fake := self.layout.systemctl).parent.mkdir(parents=True)
+        command = shlex.join([sys.executable, "-IS", systemctl.__file__, str(self.root)])
+        fake.write_text(f'#!/bin/sh\nexec {command} "$@"\n')
         fake.chmod(0o755)
         (folder / "sshd_config").write_text(
             f"ListenAddress 127.0.0.1:{port}\nHostKey {folder}/host_key\n"

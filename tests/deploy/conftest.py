@@ -8,7 +8,7 @@ from tests.deploy.companion import Companion
 @pytest.fixture(scope="module")
 def companion():
     with Companion() as companion:
-        companion.install_this_environment()
+        companion.install_prebuilt()
         yield companion
 
 

@@ -1,5 +1,6 @@
 """Stands in for systemctl: runs the unit's real command, and waits for READY=1 as systemd does."""
 
+import fcntl
 import os
 import shlex
 import signal
@@ -52,8 +53,10 @@ def start(root):
 if __name__ == "__main__":
     root, verb = Path(sys.argv[1]), sys.argv[2]
     if verb == "is-active":
-        print("active" if running(root) else "inactive")
+        if "--quiet" not in sys.argv:
+            print("active" if running(root) else "inactive")
         sys.exit(0 if running(root) else 3)
     if verb == "restart":
+        fcntl.flock(os.open(root, os.O_RDONLY), fcntl.LOCK_EX)  # one job at a time
         stop(root)
         start(root)

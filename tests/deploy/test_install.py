@@ -5,17 +5,17 @@ import pytest
 
 from deploy.installer import SYSTEM_FILES, system_files
 from deploy.layout import UNIT, Layout
-from planner.bundle import SHIPPED_BUNDLE, read_manifest
+from deploy.shelf import Shelf
 
 
 @pytest.fixture
 def root(tmp_path):
     layout = Layout(tmp_path)
-    for path, text in system_files(layout, "pilot").items():
+    for path, text in system_files(layout).items():
         path.parent.mkdir(parents=True)
-        path.write_text(text)
-    (layout.current / "bin").mkdir(parents=True)
-    (layout.current / "bin/python").touch(0o755)
+        path.write_bytes(text)
+    layout.current.mkdir(parents=True)
+    (layout.current / "run").touch(0o755)
     return tmp_path
 
 
@@ -36,25 +36,28 @@ def test_systemd_would_make_the_user(root):
     assert "user 'osprey'" in output("systemd-sysusers", "--dry-run", f"--root={root}")
 
 
-def test_a_bare_computer_is_taken_to_a_running_service(bare, capfd):
-    """Slow: it builds the wheel, installs it with no index, and compiles."""
-    config, layout = bare.connect_rig(), bare.layout
-    install = "install", "--config", config, "--offline"
-
+def test_a_template_gives_way_to_a_configuration_and_a_calibration_never_does(bare, capfd):
+    install, config = ("install", "--source", bare.prebuilt()), bare.layout.config
     before = set(bare.root.rglob("*"))
     assert bare.deploy(*install, "--dry-run").code == 0
-    assert "Would install" in capfd.readouterr().err
+    assert "Would write" in capfd.readouterr().err
     assert set(bare.root.rglob("*")) == before
 
     assert bare.deploy(*install).code == 0
-    assert bare.running() == read_manifest(SHIPPED_BUNDLE).name
-    assert "Compiling" not in (bare.root / "journal").read_text()
+    assert "Installed, but not started" in capfd.readouterr().err
 
-    pids, edited = bare.client.status()["pids"], layout.config.read_text() + "# mine\n"
-    layout.config.write_text(edited)
-    assert bare.deploy("install").code == 0
-    assert "Everything is up to date" in capfd.readouterr().err
-    assert (bare.client.status()["pids"], layout.config.read_text()) == (pids, edited)
+    config.with_name("arm.toml").write_text("# calibrated on the vehicle")
+    (bare.folder / "arm.toml").write_text("# an older one")
+    (mine := bare.folder / "mine.toml").write_text("retries = 7\n" + config.read_text())
+    shutil.copy(config.with_name("vehicle.toml"), bare.folder)
+    assert bare.deploy(*install, "--config", mine).code == 0
+    assert "retries = 7" in config.read_text()
+    assert config.with_name("arm.toml").read_text() == "# calibrated on the vehicle"
 
-    elsewhere = {"cwd": bare.folder, "env": {"NUMBA_CACHE_DIR": str(layout.cache)}}
-    assert '"complete": true' in output(layout.current / "bin/sim", "fly", "--json", **elsewhere)
+
+def test_a_trial_that_nobody_holds_is_forgotten_as_after_a_power_cut(tmp_path):
+    shelf = Shelf(tmp_path)
+    shelf.choose("proven")
+    with shelf.on_trial("new"):
+        assert shelf.to_fly() == "new"
+    assert shelf.to_fly() == "proven"

@@ -4,7 +4,8 @@ import json
 import os
 import signal
 import subprocess
-from contextlib import contextmanager
+import time
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import msgspec
@@ -13,22 +14,33 @@ import pytest
 from deploy.layout import DeployError
 from deploy.parcel import pack
 from deploy.shelf import Shelf
+from flight.client import ServiceError
+from flight.log import quota
 from flight.log.reader import read_log
 from planner.bundle import CRITIC, Known
 from tests.deploy.companion import MISSION, wait_until
 
 
-def folder_flown(companion):
-    companion.running()
-    return companion.client.status()["bundle"]["folder"]
-
-
 @contextmanager
 def unchanged(companion):
     shelf = Shelf(companion.layout.bundles)
-    before = folder_flown(companion), shelf.choice
+    before = companion.running(), shelf.choice
     yield
-    assert (folder_flown(companion), shelf.choice) == before
+    assert (companion.running(), shelf.choice) == before
+
+
+@contextmanager
+def mended(companion):
+    """On leaving, wait for a push's guard to bring the old bundle back."""
+
+    def is_back():
+        with suppress(ServiceError), Shelf(companion.layout.bundles).reserved(wait=True):
+            return companion.running() == before
+
+    with unchanged(companion):
+        before = companion.running()
+        yield
+        wait_until(is_back)
 
 
 @contextmanager
@@ -56,24 +68,30 @@ def test_readiness_and_watchdog_messages_arrive(companion):
 
 
 def test_push_fly_pull_and_roll_back(companion, bundle, tmp_path):
-    before = folder_flown(companion)
+    before = companion.running()
     pushed = companion.deploy("push-model", "--json", bundle(default_method="evolved"))
     assert pushed.code == 0, pushed.err
     status = companion.deploy("status", "--json").json
     assert status["healthy"]
     assert status["running"]["method"] == "evolved"
-    assert Path(status["running"]["folder"]).name == status["bundle"] == pushed.json["bundle"]
+    assert companion.running().name == status["bundle"] == pushed.json["bundle"]
 
-    assert companion.fly()["attempts"] == 1
-    companion.await_ready()
-    (log,) = (companion.layout.state / "logs").glob("*.mcap")
-    wait_until(lambda: read_log(log).finished)
-    (copy,) = companion.deploy("pull-logs", "--json", "--out", tmp_path).json["fetched"]
+    with unchanged(companion):
+        flight = companion.take_off("run", mission=MISSION)
+        refused = companion.deploy("push-model", bundle("other"))
+        ending = companion.finish(flight)
+    assert refused.code == 1
+    assert "the vehicle is armed" in refused.err
+    assert ending["complete"]
+
+    log, copy = Path(ending["log"]), tmp_path / Path(ending["log"]).name
+    assert companion.deploy("pull-logs", "--out", tmp_path).code == 0
+    assert copy.read_bytes() == log.read_bytes()
     assert read_log(copy).last("attempt")["method"] == "evolved"
-    assert Path(copy).read_bytes() == log.read_bytes()
+    assert quota.is_copied(log)
 
     assert companion.deploy("rollback").code == 0
-    assert folder_flown(companion) == before
+    assert companion.running() == before
 
 
 def test_a_bundle_that_fails_on_the_vehicle_is_refused(companion, bundle):
@@ -96,7 +114,7 @@ def test_the_vehicle_distrusts_what_arrives(companion, bundle):
     parcels = {
         "cut short": msgspec.msgpack.encode(files)[:-9],
         "checksum": msgspec.msgpack.encode(files | {CRITIC: files[CRITIC][::-1]}),
-        "no file of a bundle": msgspec.msgpack.encode(files | {"../escaped": b""}),
+        "no file within": msgspec.msgpack.encode(files | {"../escaped": b""}),
     }
     for cause, parcel in parcels.items():
         with unchanged(companion), pytest.raises(DeployError, match=cause):
@@ -104,7 +122,20 @@ def test_the_vehicle_distrusts_what_arrives(companion, bundle):
     assert not list(companion.root.glob("var/lib/**/escaped"))
 
 
-def test_a_disk_that_takes_no_more_changes_nothing(companion, bundle):
+def test_a_disk_that_is_full_changes_nothing(companion, bundle):
+    shelf = companion.layout.bundles
+    mount = f"mount -t tmpfs -o size=1m full {shelf}"  # seen by that one command alone
+    if subprocess.run(f"unshare -rm {mount}", shell=True, capture_output=True).returncode:
+        pytest.skip("needs user namespaces")
+    companion.profile.write_text(f'exec unshare -rm sh -c "{mount} && $SSH_ORIGINAL_COMMAND"')
+    with unchanged(companion):
+        code, _, err = companion.deploy("push-model", bundle())
+    companion.profile.write_text("")
+    assert code == 1
+    assert "the disk is too full" in err
+
+
+def test_a_write_that_fails_midway_changes_nothing(companion, bundle):
     companion.profile.write_text("ulimit -f 500")
     with unchanged(companion):
         code, _, err = companion.deploy("push-model", bundle())
@@ -142,21 +173,38 @@ def test_a_push_that_loses_its_workstation_in_the_restart_is_undone(companion, b
         ssh.kill()
 
 
-def test_a_push_killed_outright_in_its_trial_is_reported_and_never_chosen(companion, bundle):
-    shelf = Shelf(companion.layout.bundles)
-    with unchanged(companion):
-        with pushing(companion, pack(bundle()), "Watching") as (_, far_end):
-            os.kill(far_end, signal.SIGKILL)
-        assert shelf.to_fly() == shelf.choice.current
+def test_a_push_killed_outright_in_its_trial_is_undone(companion, bundle):
+    with mended(companion), pushing(companion, pack(bundle()), "Watching") as (_, far_end):
+        os.kill(far_end, signal.SIGKILL)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("stage", ["Uploading", "Verifying", "Restarting"])
+def test_a_push_killed_outright_before_its_trial_is_undone(companion, bundle, stage):
+    with mended(companion), pushing(companion, pack(bundle()), stage) as (_, far_end):
+        time.sleep(0.5 * (stage == "Restarting"))  # into the restart itself
+        os.kill(far_end, signal.SIGKILL)
+
+
+@pytest.mark.slow
+def test_arming_during_the_trial_undoes_the_push_but_only_after_landing(companion, bundle):
+    room = msgspec.structs.replace(MISSION, objects=(), steps=())
+    with mended(companion), pushing(companion, pack(bundle()), "Watching") as (ssh, far_end):
+        os.kill(far_end, signal.SIGSTOP)
+        flight = companion.take_off("hover", mission=room, seconds=1)
+        os.kill(far_end, signal.SIGCONT)
+        assert "returns after that" in json.load(ssh.stdout)["error"]
         code, out, _ = companion.deploy("status")
         assert code == 1
         assert "a push has not finished" in out
-        assert companion.deploy("rollback").code == 0
+        assert companion.finish(flight)["phase"] == "preflight"
 
 
 def test_pulling_resumes_and_deletes_only_what_is_verified(companion, tmp_path):
     there = companion.layout.state / "logs"
     logs = {name: name.encode() * 999 for name in ("a $(b) 'c.mcap", "spoilt.mcap", "clash.mcap")}
+    logs["grown.mcap"] = b"begun, and ended"
+    (tmp_path / "grown.mcap").write_bytes(b"begun")
     for name, data in logs.items():
         (there / name).write_bytes(data)
     (tmp_path / "a $(b) 'c.partial").write_bytes(logs["a $(b) 'c.mcap"][:100])
@@ -168,6 +216,7 @@ def test_pulling_resumes_and_deletes_only_what_is_verified(companion, tmp_path):
     assert "clash.mcap differs" in err
     assert [log.name for log in there.glob("*.mcap")] == ["clash.mcap"]
     assert {name: (tmp_path / name).read_bytes() for name in logs} == logs | {"clash.mcap": b"mine"}
+    (there / "clash.mcap").unlink()
 
 
 def test_logs_that_fill_the_quota_ground_the_vehicle(companion):
@@ -179,19 +228,21 @@ def test_logs_that_fill_the_quota_ground_the_vehicle(companion):
     assert "pull-logs" in item.remedy
 
 
-def test_nothing_is_pushed_while_armed(bare, bundle):
-    bare.install_this_environment()  # on a rig of its own, where nothing has flown
-    bare.await_ready()
-    with unchanged(bare):
-        room = msgspec.structs.replace(MISSION, objects=(), steps=())
-        job = bare.client.follow("hover", mission=room, seconds=600)
-        reply = next(job)
-        assert not reply.get("done"), reply
-        wait_until(lambda: bare.bench.wire.armed)
-        bare.crawl = True
-        code, _, err = bare.deploy("push-model", bundle())
-        bare.crawl = False
-        bare.client.land()
-        list(job)
-    assert code == 1
-    assert "the vehicle is armed" in err
+def test_installing_again_keeps_the_configuration_and_the_service(companion, capfd):
+    config, pids = companion.layout.config, companion.client.status()["pids"]
+    config.write_text(edited := config.read_text() + "# mine\n")
+    given = "--source", companion.prebuilt(), "--config", companion.folder / "flight.toml"
+    assert companion.deploy("install", *given).code == 0
+    assert "Everything is up to date" in capfd.readouterr().err
+    assert (companion.client.status()["pids"], config.read_text()) == (pids, edited)
+
+
+@pytest.mark.slow
+def test_the_old_release_returns_if_the_new_one_does_not_start(companion, capfd):
+    before = companion.layout.current.readlink()
+    (companion.root / "fail-once").touch()
+    with unchanged(companion):
+        assert companion.deploy("install", "--source", companion.prebuilt(".1")).code == 1
+    assert "The old release is back: it is running" in capfd.readouterr().err
+    assert companion.layout.current.readlink() == before
+    assert companion.deploy("install", "--source", companion.prebuilt()).code == 0

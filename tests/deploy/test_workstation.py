@@ -1,8 +1,11 @@
 """What is refused before the vehicle is changed, or even reached."""
 
+import zipfile
+
 import pytest
 
 from common.errors import InputError
+from deploy.kit import add_osprey
 from deploy.layout import Layout
 from deploy.parcel import pack
 from deploy.ssh import Host
@@ -18,12 +21,23 @@ def test_a_truncated_or_altered_file_is_not_sent(bundle, damage):
 
 
 def test_paths_that_leave_the_bundle_are_not_followed(bundle, tmp_path):
-    with pytest.raises(InputError, match="no file of a bundle"):
+    with pytest.raises(InputError, match="no file within"):
         pack(bundle("named", checksums=bundle.manifest.checksums | {"../outside": ""}))
     path = bundle("linked") / CRITIC
     path.symlink_to(path.rename(tmp_path / "outside"))
     with pytest.raises(InputError, match="link out of the folder"):
         pack(path.parent)
+
+
+@pytest.mark.parametrize("source", ["osprey", "osprey==0.1.0", "osprey-1-py3-none-any.whl"])
+def test_pip_is_never_asked_for_the_package_of_the_same_name(tmp_path, monkeypatch, source):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("deploy.kit._pip", lambda *words: pytest.fail(f"pip {words}"))
+    with zipfile.ZipFile(source, "w") as strangers:
+        strangers.writestr("osprey/__init__.py", "")
+    (tmp_path / "kit").mkdir()
+    with pytest.raises(InputError, match=r"a wheel, or a URL|not this Osprey"):
+        add_osprey(tmp_path / "kit", source)
 
 
 def test_a_host_cannot_be_an_option():
