@@ -24,6 +24,7 @@ from sim.draws import draw
 from sim.excerpt import fly_excerpts
 from sim.outcome import Failure
 from training.labels import THOROUGH
+from training.own_world import World
 from training.store import Arrays, load, stacked
 from training.workshop import Brief, Workshop
 
@@ -44,11 +45,11 @@ class Examples(NamedTuple):
     scene: Array  # equal among the executions of one scene, which are adjacent
 
 
-def execute_scenes(brief: Brief, indices: range) -> Arrays:
+def execute_scenes(brief: Brief, indices: range, world: World = draw) -> Arrays:
     shop, rows = Workshop(brief), []
     for mission, problem, rng in shop.scenes(indices):
         trajectories = list(_varied_plans(shop, problem, rng))
-        outcomes = fly_excerpts(shop.simulator, mission, trajectories, draw(mission))
+        outcomes = fly_excerpts(shop.simulator, mission, trajectories, world(mission))
         for trajectory, outcome in zip(trajectories, outcomes, strict=True):
             if outcome.failure != Failure.DIVERGED:
                 rows.append(

@@ -23,6 +23,7 @@ from training.executions import (
     execute_scenes,
     executions_in,
 )
+from training.own_world import world_of
 from training.packing import with_critic
 from training.store import Arrays
 from training.workshop import Brief
@@ -39,14 +40,15 @@ def simulated_examples(
 ) -> Examples:
     """Fly about `count` varied grasps, every other job with the critic as the cost."""
     hand_set = Brief(vehicle, seed, bundle.files[PRIOR_OF["evolved"]])
-    learned = hand_set._replace(
-        critic=bundle.files[CRITIC], critic_weights=bundle.files[CRITIC_WEIGHTS]
+    learned = Brief(
+        vehicle, seed, *(bundle.files[f] for f in (PRIOR_OF["critic-cost"], CRITIC, CRITIC_WEIGHTS))
     )
     scenes = range(_FIRST_SCENE, _FIRST_SCENE + math.ceil(count / GRASPS_PER_SCENE))
     jobs = [scenes[first : first + _SHARD] for first in range(0, len(scenes), _SHARD)]
     shards: list[Arrays] = []
     for brief, share in ((hand_set, jobs[::2]), (learned, jobs[1::2])):
-        shards += progress(spread(partial(execute_scenes, brief), share), len(share), "Simulating")
+        work = partial(execute_scenes, brief, world=world_of(vehicle))
+        shards += progress(spread(work, share), len(share), "Simulating")
     return examples_of(vehicle, executions_in(shards))
 
 

@@ -4,7 +4,6 @@ from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
-import msgspec
 from cyclopts import Parameter, validators
 
 from common.cli import FAILED, Count, JsonOption, Seed, VehicleOption, print_json, say
@@ -12,18 +11,22 @@ from common.errors import InputError
 from common.outputs import check_output
 from common.rewriting import update_settings
 from common.vehicle import Vehicle, load_vehicle
-from planner.bundle import SHIPPED_BUNDLE, Bundle, load_bundle
+from planner.bundle import SHIPPED_BUNDLE, load_bundle
 from sim.parallel import spread
+from training.comparison import compare_bundles, comparison_text
+from training.corrections import LabelTable
 from training.extra import require_extra
-from training.flights import extend_labels, flown_examples, grasps_in, read_labels, read_logs
+from training.flights import flown_examples, grasps_in, read_logs
 
 Logs = Annotated[list[Path], Parameter(help="Flight logs, or folders of them.")]
 Scenes = Annotated[Count, Parameter(help="How many of each grasp suite both bundles fly.")]
 Workers = Annotated[Count | None, Parameter(help="Processes; by default one a core.")]
 Enough = Annotated[int, Parameter(validator=validators.Number(gte=20, lte=10**6))]
 
+_LABELS = Path("labels.csv")
 
-def label(logs: Logs, /, *, out: Path = Path("labels.csv")) -> None:
+
+def label(logs: Logs, /, *, out: Path = _LABELS) -> None:
     """List the logs' grasps in a table, where you can correct or exclude their labels.
 
     Parameters
@@ -32,7 +35,8 @@ def label(logs: Logs, /, *, out: Path = Path("labels.csv")) -> None:
         The table. Rows that it already has are kept.
     """
     check_output("--out", out, ".csv")
-    say(f"Added {extend_labels(out, list(grasps_in(read_logs(logs))))} grasps to {out}")
+    table, grasps = LabelTable(out, may_be_new=True), list(grasps_in(read_logs(logs)))
+    say(f"The logs hold {len(grasps)} grasps, of which {table.extend(grasps)} are new to {out}")
 
 
 def fine_tune(
@@ -49,7 +53,7 @@ def fine_tune(
     seed: Seed = 0,
     workers: Workers = None,
     json: JsonOption = False,
-) -> None:
+) -> int:
     """Fine-tune a bundle's critic on flights, and compare the new bundle with the old.
 
     Parameters
@@ -59,7 +63,7 @@ def fine_tune(
     models
         The bundle to begin from.
     labels
-        The table that `training label` wrote, with your corrections.
+        The table that `training label` wrote; by default labels.csv, if there is one.
     simulated
         How many simulated grasps to learn from beside the real ones.
     steps
@@ -70,28 +74,24 @@ def fine_tune(
 
     if out.exists() and any(out.iterdir()):
         raise InputError(f"--out {out} holds other files; choose a new or empty folder")
-    craft, corrections = load_vehicle(vehicle), read_labels(labels) if labels else {}
-    old, grasps = load_bundle(models, craft), list(grasps_in(read_logs(logs)))
-    flown = flown_examples(craft, old.critic(), grasps, corrections)
+    craft, grasps = load_vehicle(vehicle), list(grasps_in(read_logs(logs)))
+    if labels := labels or (_LABELS if _LABELS.exists() else None):
+        say(f"Taking the labels in {labels}")
+        grasps = LabelTable(labels).correct(grasps)
+    old = load_bundle(models, craft)
+    flown = flown_examples(craft, old.critic(), grasps)
     out.mkdir(parents=True, exist_ok=True)
     say(f"Learning from {len(flown.labels)} of {len(grasps)} grasps")
     pool = partial(spread, workers=workers)
     rehearsal = fine_tuning.simulated_examples(old, craft, simulated, seed, pool)
     new = fine_tuning.fine_tune(old, flown, rehearsal, steps, seed)
     new.save(out)
-    results = _compared(old, new, craft, scenes, workers)
-    evaluation = {new.manifest.default_method: results["new"]}
-    Bundle(msgspec.structs.replace(new.manifest, evaluation=evaluation), new.files).save(out)
     before, after = (fine_tuning.surprise_at(bundle, flown) for bundle in (old, new))
     say(f"Wrote {out}. Its loss on these flights is {after:.3f}, and the old one's {before:.3f}")
     if new.manifest.default_method not in ("critic", "critic-cost"):
         say(f"It plans by {new.manifest.default_method} unless told otherwise, without the critic")
-    summary = {
-        "bundle": str(out),
-        "flown": len(flown.labels),
-        "loss": {"old": before, "new": after},
-    }
-    _show(summary | results, json)
+    facts = {"bundle": str(out), "flown": len(flown.labels), "loss": {"old": before, "new": after}}
+    return _report(facts | compare_bundles(old, new, craft, scenes, pool), json)
 
 
 def compare(
@@ -103,11 +103,11 @@ def compare(
     scenes: Scenes = 100,
     workers: Workers = None,
     json: JsonOption = False,
-) -> None:
-    """Fly two bundles in simulation, on the same scenes and under the same disturbances."""
-    require_extra()
-    craft = load_vehicle(vehicle)
-    _show(_compared(load_bundle(old, craft), load_bundle(new, craft), craft, scenes, workers), json)
+) -> int:
+    """Fly two bundles in simulation on the same scenes. Exit 1 if the new one is clearly worse."""
+    craft, pool = load_vehicle(vehicle), partial(spread, workers=workers)
+    bundles = load_bundle(old, craft), load_bundle(new, craft)
+    return _report(compare_bundles(*bundles, craft, scenes, pool), json)
 
 
 def fit_vehicle(
@@ -138,25 +138,9 @@ def fit_vehicle(
     return 0 if changes else FAILED
 
 
-def _compared(
-    old: Bundle, new: Bundle, vehicle: Vehicle, scenes: int, workers: int | None
-) -> dict[str, Any]:
-    from training.packing import measure
-
-    pool = partial(spread, workers=workers)
-    return {
-        name: measure(bundle, vehicle, bundle.manifest.default_method, scenes, pool)
-        for name, bundle in (("old", old), ("new", new))
-    }
-
-
-def _show(results: dict[str, Any], json: bool) -> None:
+def _report(comparison: dict[str, Any], json: bool) -> int:
     if json:
-        print_json(results)
-        return
-    for suite in results["old"]:
-        for name in ("old", "new"):
-            result = results[name][suite]
-            low, high = result["complete_interval"]
-            count = f"{result['complete']} of {result['scenes']} complete"
-            print(f"{suite:<10}{name}  {count} (95% interval {low:.1%} to {high:.1%})")
+        print_json(comparison)
+    else:
+        print(comparison_text(comparison))
+    return FAILED if comparison["verdict"] == "worse" else 0

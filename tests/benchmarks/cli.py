@@ -11,7 +11,7 @@ import numpy as np
 
 from common.cli import new_app
 from sim.suites import Stream, Suite, scene
-from tests.benchmarks import loops, peers, rig
+from tests.benchmarks import deployment, loops, peers, rig
 from tests.benchmarks.calibration import calibration
 from tests.benchmarks.missions import missions
 from tests.benchmarks.wires import wires
@@ -22,6 +22,7 @@ app.command(calibration)
 app.command(missions)
 app.command(wires)
 app.command(rig.app)
+app.command(deployment.app)
 
 _EXAMPLE = Path(__file__).parents[2] / "examples" / "grasp.toml"
 

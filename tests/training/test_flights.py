@@ -2,37 +2,28 @@
 
 import json
 import shutil
-from dataclasses import replace
-from pathlib import Path
-from unittest.mock import patch
 
 import pytest
+from msgspec.structs import replace
 
 from common.cli import run
+from common.errors import InputError
 from common.vehicle import REFERENCE_VEHICLE, load_vehicle
-from planner.bundle import CRITIC, PRIOR_OF, SHIPPED_BUNDLE, load_bundle
-from planner.mission import load_mission
+from planner.bundle import CRITIC, CRITIC_WEIGHTS, SHIPPED_BUNDLE, load_bundle
+from planner.mission import Replay, load_mission
 from sim.draws import draw
-from sim.rig.bench import Setup
-from sim.rig.flight import fly_rig
+from tests.training.odd_vehicle import PLANTED, fly_odd, planted_in
+from training import comparison
 from training.cli import app
-
-PLANTED = {
-    "mass_scale": 1.0,
-    "thrust_scale": 0.88,
-    "rotor_lag": 0.045,
-    "drag": 0.4,
-    "command_delay": 0.015,
-    "mocap_delay": 0.02,
-}
+from training.corrections import LabelTable
+from training.own_world import world_of
 
 
 @pytest.fixture(scope="module")
-def logs(tmp_path_factory):
+def logs(tmp_path_factory, mission):
     folder = tmp_path_factory.mktemp("logs")
-    with patch("sim.rig.bench.draw", lambda mission: replace(draw(mission), **PLANTED)):
-        mission = load_mission(Path(__file__).parents[1] / "sim/rig/swoop.toml")
-        fly_rig(mission, Setup(stepped=True, logs=folder))
+    fly_odd(mission, folder)
+    (folder / "cut-off.mcap").touch()
     return folder
 
 
@@ -70,24 +61,75 @@ def test_the_critic_learns_a_corrected_label(logs, tmp_path, capsys, vehicle):
     assert training("fine-tune", logs, "--labels", table, "--out", out, *sizes, "--json") == 0
     result = json.loads(capsys.readouterr().out)
     assert result["loss"]["new"] < result["loss"]["old"]
-    assert result["old"].keys() == result["new"].keys()
+    assert result["suites"]["swoop"]["scenes"] == 1
     old, new = load_bundle(SHIPPED_BUNDLE, vehicle), load_bundle(out, vehicle)
-    assert new.files[CRITIC] != old.files[CRITIC]
-    assert all(new.files[prior] == old.files[prior] for prior in PRIOR_OF.values())
+    changed = {name for name in old.files if new.files[name] != old.files[name]}
+    assert changed == {CRITIC, CRITIC_WEIGHTS}
 
 
-def test_the_fit_recovers_what_was_planted(logs, tmp_path, capsys, vehicle):
-    path = shutil.copy(REFERENCE_VEHICLE, tmp_path / "vehicle.toml")
+@pytest.mark.parametrize(
+    "text",
+    [
+        "log,grasp,outcome,label\na.mcap,1,held,dropped",
+        "\ufeffMonday\n\nLabel;Log;Grasp;Note\r\n Dropped ;a.mcap;1,0;slipped, I think\r\n;;;\r\n",
+        'log\tgrasp\tlabel\n"a.mcap"\t01\tdropped\n',
+    ],
+)
+def test_a_table_is_read_as_spreadsheets_save_it(tmp_path, text):
+    (tmp_path / "labels.csv").write_text(text, encoding="utf-8")
+    assert LabelTable(tmp_path / "labels.csv").labels == {("a.mcap", 1): "dropped"}
+
+
+def test_a_grasp_with_two_labels_is_refused(tmp_path):
+    (tmp_path / "labels.csv").write_text("log,grasp,label\na,1,missed\na,1,complete\n")
+    with pytest.raises(InputError, match="line 3: this grasp is also labelled 'missed'"):
+        LabelTable(tmp_path / "labels.csv")
+
+
+def test_a_correction_for_a_grasp_that_never_was_is_refused(logs, tmp_path, capsys):
+    table = labelled(logs, tmp_path / "labels.csv", "dropped")
+    table.write_text(table.read_text().replace(",1,", ",7,"))
+    assert training("fine-tune", logs, "--labels", table, "--out", tmp_path / "new") == 2
+    assert "has no grasp 7" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(("lost", "code", "words"), [(5, 0, "no clear"), (6, 1, "is worse")])
+def test_a_comparison_fails_only_on_a_clear_loss(monkeypatch, capsys, lost, code, words):
+    outcomes = iter([[True] * 9, [False] * lost + [True] * (9 - lost)])
+    monkeypatch.setattr(comparison, "completions", lambda *_: next(outcomes))
+    assert training("compare", SHIPPED_BUNDLE, SHIPPED_BUNDLE, "--scenes", 3) == code
+    assert words in capsys.readouterr().out
+
+
+def test_the_simulated_world_follows_the_vehicle_file(vehicle, mission):
+    assert world_of(vehicle)(mission) == draw(mission)
+    slow = replace(vehicle, rotors=replace(vehicle.rotors, lag=0.06))
+    assert world_of(slow)(mission).rotor_lag == pytest.approx(draw(mission).rotor_lag + 0.03)
+
+
+def fitted(logs, folder, capsys):
+    """Return what the fit prints, and what the vehicle file holds after it."""
+    path = shutil.copy(REFERENCE_VEHICLE, folder / "vehicle.toml")
     assert training("fit-vehicle", logs, "--vehicle", path, "--write", "--json") == 0
-    fitted = json.loads(capsys.readouterr().out)
-    truth = {
-        "rotors.max_thrust": PLANTED["thrust_scale"] * vehicle.rotors.max_thrust,
-        "rotors.lag": PLANTED["rotor_lag"],
-        "body.drag": PLANTED["drag"],
-        "autopilot.delay": PLANTED["command_delay"],
-        "mocap.delay": PLANTED["mocap_delay"],
-    }
-    assert {key: fitted[key]["value"] for key in truth} == pytest.approx(truth, rel=0.1)
-    assert load_vehicle(path).rotors.max_thrust == pytest.approx(
-        truth["rotors.max_thrust"], rel=0.02
-    )
+    return json.loads(capsys.readouterr().out), planted_in(load_vehicle(path))
+
+
+def test_one_grasp_fits_within_its_errors_and_changes_only_what_it_determines(
+    logs, tmp_path, capsys, vehicle
+):
+    estimates, written = fitted(logs, tmp_path, capsys)
+    for key, truth in PLANTED.items():
+        estimate = estimates[key]
+        assert estimate["value"] == pytest.approx(truth, abs=4 * estimate["error"])
+        expected = estimate["value"] if estimate["trusted"] else planted_in(vehicle)[key]
+        assert written[key] == pytest.approx(expected, rel=0.01)
+    assert estimates["rotors.max_thrust"]["trusted"]
+    assert not estimates["autopilot.delay"]["trusted"]
+
+
+@pytest.mark.slow
+def test_four_flights_recover_what_was_planted_within_a_tenth(examples, tmp_path, capsys):
+    mission = load_mission(examples / "identify.toml")
+    for seed in range(4):
+        assert fly_odd(replace(mission, sim=Replay(seed=seed)), tmp_path).complete
+    assert fitted(tmp_path, tmp_path, capsys)[1] == pytest.approx(PLANTED, rel=0.1)
