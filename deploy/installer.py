@@ -22,7 +22,7 @@ SYSTEM_FILES = {
     UNIT: f"etc/systemd/system/{UNIT}",
     "99-osprey.rules": "etc/udev/rules.d/99-osprey.rules",
     "osprey.conf": "etc/sysusers.d/osprey.conf",
-    "osprey.sudoers": "etc/sudoers.d/osprey",
+    "osprey.sudoers": "etc/sudoers.d/zz-osprey",  # in sudoers, the last match wins
 }
 
 _DEFAULTS = {"flight.toml": TEMPLATES / "flight.toml", "vehicle.toml": KIT / "common/vehicle.toml"}

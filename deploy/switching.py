@@ -146,6 +146,7 @@ def _require_flying(service: Service, shelf: Shelf, name: str) -> None:
 def _restore(service: Service, shelf: Shelf) -> str:
     with suppress(DeployError, OSError):
         service.restart()
+    with suppress(DeployError):  # if restarting is not permitted, the old one never stopped
         _require_flying(service, shelf, shelf.choice.current)
         return "The old bundle is back"
     return "The old bundle is chosen again, but the service is unwell on that too"

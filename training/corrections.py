@@ -5,6 +5,7 @@ import io
 import re
 from pathlib import Path
 
+from common.cli import say
 from common.errors import InputError, blaming
 from common.rewriting import replace_text
 from common.settings import choices
@@ -30,11 +31,11 @@ class LabelTable:
     def correct(self, grasps: list[Grasp]) -> list[Grasp]:
         """Return the grasps with the table's labels. It may also have rows for other logs."""
         keys = {grasp.key for grasp in grasps}
-        for log, number in self.labels.keys() - keys:
+        for log, number in (unused := sorted(self.labels.keys() - keys)):
             if any(name == log for name, _ in keys):
                 raise InputError(f"{self.path}: {log} has no grasp {number}; correct that row")
-        if self.labels and keys and not keys & self.labels.keys():
-            raise InputError(f"{self.path} names none of these logs; run `training label` on them")
+        if unused:
+            say(f"{len(unused)} of its rows are for logs not given, such as {unused[0][0]}")
         return [grasp._replace(label=self.labels.get(grasp.key, grasp.label)) for grasp in grasps]
 
     def extend(self, grasps: list[Grasp]) -> int:
