@@ -8,6 +8,8 @@ that lie close together share a window.
 
 import math
 from copy import copy
+from dataclasses import replace
+from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -15,7 +17,7 @@ import numpy as np
 
 from arm.kinematics import build_delta
 from common.errors import InputError
-from common.records import Array, Table
+from common.records import Array, Table, copied
 from common.vectors import GRAVITY, Vec3, vec
 from common.vehicle import Vehicle, check_can_hover
 from planner import tuning
@@ -33,7 +35,7 @@ from planner.tasks.gate import way_out
 from planner.tasks.grasp import grip_height
 from planner.tasks.kinds import MODULES
 from planner.tasks.task import Task
-from planner.trajectory import StartState
+from planner.trajectory import StartState, Trajectory
 from planner.warm_start import WarmStart
 
 _FEW_SOLIDS = 24  # up to this many, the solver looks at all
@@ -56,6 +58,16 @@ class Window(NamedTuple):
     is_last: bool
     things: list[Thing]  # what each solid after the room stands for
     routes: tuple[Route, Route]  # to its first step, and on from its last
+    began: float  # s into the mission
+
+    def kept_part(self, trajectory: Trajectory) -> Trajectory:
+        """Return what will be flown of a trajectory for this window, with its own steps' events."""
+        if carried_over := len(trajectory.events) - len(self.steps):
+            trajectory = replace(trajectory, events=trajectory.events[carried_over:])
+        if self.is_last:
+            return trajectory
+        settled = trajectory.events[self.kept - 1].t + self.problem.setup.kept_after
+        return trajectory.until(min(trajectory.duration, settled))
 
 
 class Formulator:
@@ -73,6 +85,7 @@ class Formulator:
         spheres = vehicle_spheres(vehicle)
         self._spheres = Sphere.table([*spheres, Sphere.new()])
         self._reach = max(map(self._reach_of, spheres))
+        self._tightened = lru_cache(maxsize=8)(self._tighten)
         self._route_radius = float(spheres[0].keep_out + tuning.MARGINS.clearance)
 
     def problem(self, mission: Mission, start: StartState | None = None) -> Problem:
@@ -115,7 +128,7 @@ class Formulator:
                 f"step[{first}].hold would last through a turn; end it with a via step first"
             )
         tasks = [aim.task for aim in aims]
-        last = vec(tasks[-1].seed[0]) if tasks else start.position
+        last = vec(tasks[-1].seed[0].tolist()) if tasks else start.position
         segments = knot + _segments(last, end, tuning.SEGMENTS_PER_LEG + (not aims), routes[1])
         setup.limits, setup.segments = course.limits, segments
         setup.turn_until = event = tasks[0].knot if tasks else segments
@@ -125,31 +138,28 @@ class Formulator:
         self._write_boundary(setup.boundary, start, end, yaw)
         if isinstance(stage.step, PlaceStep):  # the object set down is the last solid
             solids[-1].from_segment, solids[-1].support_until = event + 1, event + 2
-        nearby = np.arange(len(solids))
-        if len(solids) > _FEW_SOLIDS:
-            bodies = [task.seed[0, :3] for task in tasks]
-            there, onward = (() if path is None else path for path in routes)
-            nearby = nearby_solids(
-                solids, np.array([start.position, *there, *bodies, *onward, end])
-            )
-        spheres = self._spheres.copy()
-        setup.reach, setup.carry_from = self._reach, ALWAYS
-        if item := stage.item:
-            gripped = grip_height(self.vehicle.gripper, item)
-            spheres[-1] = carried = carried_sphere(self.vehicle, item, gripped)
-            setup.reach = max(self._reach, self._reach_of(carried))
-            setup.carry_from = event if isinstance(stage.step, GraspStep) else 0
-        setup.carry_until = event if isinstance(stage.step, PlaceStep | ThrowStep) else ALWAYS
         problem = Problem(
-            setup, spheres, solids, Task.table(_with_holds(passed, tasks, is_last)), nearby
+            setup,
+            self._carrying(setup, stage, event),
+            solids,
+            Task.table(_with_holds(passed, tasks, is_last)),
+            _nearby(solids, start.position, tasks, end, routes),
         )
-        return Window(problem, steps, kept, is_last, things, routes)
+        return Window(problem, steps, kept, is_last, things, routes, began)
+
+    def next_window(self, course: Course, window: Window, kept: Trajectory) -> Window:
+        passed = window.problem.tasks[window.kept - 1 - len(window.steps)]
+        first, lasted = window.steps.start + window.kept, kept.duration
+        return self.window(course, first, kept.state_at(lasted), window.began + lasted, passed)
 
     def bounds(self, mission: Mission) -> Bounds:
         """Return the mission's limits, else the vehicle's, with thrust in reserve for a payload."""
+        return self._tightened(mission.limits)
+
+    def _tighten(self, tighter: TighterLimits) -> Bounds:
         limits = {}
-        for name in mission.limits.__struct_fields__:
-            asked, allowed = getattr(mission.limits, name), getattr(self.vehicle.limits, name)
+        for name in tighter.__struct_fields__:
+            asked, allowed = getattr(tighter, name), getattr(self.vehicle.limits, name)
             limits[name] = allowed if asked is None else asked
             if (limits[name] < allowed) if name == "thrust_min" else (limits[name] > allowed):
                 raise InputError(
@@ -183,7 +193,7 @@ class Formulator:
     ) -> tuple[list[Aim], int, bool]:
         """Return the window's tasks, their last knot, and whether more would have joined them."""
         aims, knot, limits = list[Aim](), 0, course.limits
-        own = limits.speed, limits.thrust_max - GRAVITY, limits.tilt_rate
+        own = float(limits.speed), float(limits.thrust_max) - GRAVITY, float(limits.tilt_rate)
         for index in range(first, len(course.stages) - 1):
             stage, following = course.stages[index : index + 2]
             assert stage.step is not None
@@ -206,7 +216,7 @@ class Formulator:
                 aim = MODULES[stage.step.do].aim(stage.step, situation)
             except InputError as error:
                 raise InputError(f"step[{index + 1}].{error}") from None
-            body = vec(aim.task.seed[0])
+            body = vec(aim.task.seed[0].tolist())
             aim.task.knot = knot = knot + (
                 len(warm.knots()[0])
                 if warm and warm.close
@@ -220,20 +230,42 @@ class Formulator:
             start = StartState(body, yaw=aim.yaw)
         return aims, knot, False
 
+    def _carrying(self, setup: Setup, stage: Stage, event: int) -> Table[Sphere]:
+        """Return the vehicle's spheres and then the object's, and write when that is carried."""
+        spheres = copied(self._spheres)
+        setup.reach, setup.carry_from = self._reach, ALWAYS
+        if item := stage.item:
+            gripped = grip_height(self.vehicle.gripper, item)
+            spheres[-1] = carried = carried_sphere(self.vehicle, item, gripped)
+            setup.reach = max(self._reach, self._reach_of(carried))
+            setup.carry_from = event if isinstance(stage.step, GraspStep) else 0
+        setup.carry_until = event if isinstance(stage.step, PlaceStep | ThrowStep) else ALWAYS
+        return spheres
+
     def _write_boundary(self, boundary: Array, start: StartState, end: Vec3, yaw: float) -> None:
         rest = self.vehicle.arm.rest
-        boundary[:4, :7] = (
+        boundary[:4, :7] = rows = (
             (*start.position, *(start.arm or rest), start.yaw),
             (*start.velocity, *start.arm_velocity, start.yaw_rate),
             (*start.acceleration, *start.arm_acceleration, 0.0),
             (*end, *rest, yaw),
         )
-        if not np.isfinite(boundary).all():
+        if not math.isfinite(sum(map(sum, rows))):
             raise InputError(f"the start state must be finite, but is {start}")
 
     def _reach_of(self, sphere: Sphere) -> float:
         arm = self.vehicle.arm.upper_arm + self.vehicle.arm.rod
-        return math.hypot(*sphere.offset) + sphere.follows_arm * arm + sphere.keep_out
+        return math.hypot(*sphere.offset.tolist()) + sphere.follows_arm * arm + sphere.keep_out
+
+
+def _nearby(
+    solids: Table[Solid], start: Vec3, tasks: list[Task], end: Vec3, routes: tuple[Route, Route]
+) -> Array:
+    if len(solids) <= _FEW_SOLIDS:
+        return np.arange(len(solids))
+    bodies = [task.seed[0, :3] for task in tasks]
+    there, onward = (() if path is None else path for path in routes)
+    return nearby_solids(solids, np.array([start, *there, *bodies, *onward, end]))
 
 
 def _shares_window(stage: Stage, following: Stage) -> bool:
@@ -255,7 +287,7 @@ def _with_holds(passed: Task | None, tasks: list[Task], is_last: bool) -> list[T
         tasks = [passed, *tasks]
     for task, following in pairwise(tasks):
         task.held_until = following.knot if task.held.any() else 0
-    if tasks and tasks[-1].held.any() and not is_last:
+    if not is_last and tasks and tasks[-1].held.any():
         tasks[-1].held_until = tasks[-1].knot + 1  # or it would arrive unable to keep to them
     return tasks
 

@@ -10,14 +10,14 @@ import numpy as np
 
 from common.cli import progress
 from common.vehicle import Vehicle
-from planner.bundle import CRITIC, CRITIC_WEIGHTS, PRIOR_OF, Bundle
+from planner.bundle import Bundle, critic_files, prior_file
 from planner.critic import CriticWeights
 from planner.critic_cost import MEMBERS
 from sim.parallel import Spread
 from training import mlp
 from training.critic_model import batch_loss, label_loss
 from training.executions import (
-    GRASPS_PER_SCENE,
+    PLANS_PER_SCENE,
     Examples,
     examples_of,
     execute_scenes,
@@ -39,11 +39,11 @@ def simulated_examples(
     bundle: Bundle, vehicle: Vehicle, count: int, seed: int, spread: Spread
 ) -> Examples:
     """Fly about `count` varied grasps, every other job with the critic as the cost."""
-    hand_set = Brief(vehicle, seed, bundle.files[PRIOR_OF["evolved"]])
-    learned = Brief(
-        vehicle, seed, *(bundle.files[f] for f in (PRIOR_OF["critic-cost"], CRITIC, CRITIC_WEIGHTS))
-    )
-    scenes = range(_FIRST_SCENE, _FIRST_SCENE + math.ceil(count / GRASPS_PER_SCENE))
+    hand_set = Brief(vehicle, seed, bundle.files[prior_file("grasp", "evolved")])
+    models = prior_file("grasp", "critic-cost"), *critic_files("grasp")
+    prior, critic, weights = (bundle.files[name] for name in models)
+    learned = Brief(vehicle, seed, prior, critic, weights)
+    scenes = range(_FIRST_SCENE, _FIRST_SCENE + math.ceil(count / PLANS_PER_SCENE))
     jobs = [scenes[first : first + _SHARD] for first in range(0, len(scenes), _SHARD)]
     shards: list[Arrays] = []
     for brief, share in ((hand_set, jobs[::2]), (learned, jobs[1::2])):
@@ -55,7 +55,7 @@ def simulated_examples(
 def fine_tune(
     bundle: Bundle, flown: Examples, simulated: Examples, steps: int, seed: int
 ) -> Bundle:
-    old = CriticWeights.from_bytes(bundle.files[CRITIC_WEIGHTS])
+    old = _critic_of(bundle)
     # A few thousand outcomes alone would wipe out what the critic learnt from far more.
     beliefs = jax.nn.sigmoid(mlp.forward(old.layers, simulated.features)).mean(axis=0)
     targets = _MEMORY * beliefs + (1 - _MEMORY) * simulated.labels
@@ -98,5 +98,9 @@ def fine_tune(
 
 def surprise_at(bundle: Bundle, examples: Examples) -> float:
     """Return the critic's cross-entropy on these outcomes."""
-    layers = CriticWeights.from_bytes(bundle.files[CRITIC_WEIGHTS]).layers
+    layers = _critic_of(bundle).layers
     return float(label_loss(mlp.forward(layers, examples.features), examples.labels))
+
+
+def _critic_of(bundle: Bundle) -> CriticWeights:
+    return CriticWeights.from_bytes(bundle.files[critic_files("grasp")[1]])

@@ -79,6 +79,8 @@ def fine_tune(
         say(f"Taking the labels in {labels}")
         grasps = LabelTable(labels).correct(grasps)
     old = load_bundle(models, craft)
+    if "grasp" not in old.manifest.skills:
+        raise InputError(f"{models} has no models for grasps; make them with `training run`")
     flown = flown_examples(craft, old.critic(), grasps)
     out.mkdir(parents=True, exist_ok=True)
     say(f"Learning from {len(flown.labels)} of {len(grasps)} grasps")

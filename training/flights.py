@@ -84,7 +84,7 @@ def flown_examples(vehicle: Vehicle, critic: Critic, grasps: Iterable[Grasp]) ->
             with blaming(grasp.key[0]):
                 problem = formulator.problem(grasp.mission, grasp.trajectory.state_at(0.0))
             as_planned = problem.setup.segments == len(grasp.trajectory.durations)
-            if as_planned and critic.knows(problem.tasks[0]):
+            if as_planned and problem.tasks[0].as_trained and critic.knows(problem.tasks[0]):
                 features.append(features_of(problem, grasp.trajectory))
                 labels.append(STAGES_OF[grasp.label])
     if not labels:

@@ -33,6 +33,7 @@ from deploy.ssh import Host
 from flight.client import Client
 from flight.log.reader import read_log
 from flight.service.config import config_toml
+from planner.bundle import critic_files
 from planner.mission import load_mission
 from sim.rig.bench import Bench, Setup
 from tests.deploy import systemctl
@@ -40,6 +41,7 @@ from tests.deploy import systemctl
 SSHD = shutil.which("sshd", path=f"{os.defpath}:/usr/sbin")
 CLONE = Path(__file__).parents[2]
 MISSION = load_mission(CLONE / "tests/sim/rig/swoop.toml")
+CRITIC, _ = critic_files("grasp")
 PATIENCE = 120  # s
 
 

@@ -16,8 +16,8 @@ from deploy.parcel import pack
 from deploy.shelf import Shelf
 from flight.log import quota
 from flight.log.reader import read_log
-from planner.bundle import CRITIC, Known
-from tests.deploy.companion import MISSION, wait_until
+from planner.bundle import Known
+from tests.deploy.companion import CRITIC, MISSION, wait_until
 
 
 @contextmanager

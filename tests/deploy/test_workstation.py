@@ -9,7 +9,7 @@ from deploy.kit import add_osprey
 from deploy.layout import Layout
 from deploy.parcel import pack
 from deploy.ssh import Host
-from planner.bundle import CRITIC
+from tests.deploy.companion import CRITIC
 
 
 @pytest.mark.parametrize("damage", [lambda data: data[:-1], lambda data: data[::-1]])

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from common.cli import run
 from common.errors import InputError
 from common.vehicle import REFERENCE_VEHICLE, load_vehicle
-from planner.bundle import CRITIC, CRITIC_WEIGHTS, SHIPPED_BUNDLE, load_bundle
+from planner.bundle import SHIPPED_BUNDLE, critic_files, load_bundle
 from planner.mission import Replay, load_mission
 from sim.draws import draw
 from tests.training.odd_vehicle import PLANTED, fly_odd, planted_in
@@ -64,7 +64,7 @@ def test_the_critic_learns_a_corrected_label(logs, tmp_path, capsys, vehicle):
     assert result["suites"]["swoop"]["scenes"] == 1
     old, new = load_bundle(SHIPPED_BUNDLE, vehicle), load_bundle(out, vehicle)
     changed = {name for name in old.files if new.files[name] != old.files[name]}
-    assert changed == {CRITIC, CRITIC_WEIGHTS}
+    assert changed == set(critic_files("grasp"))
 
 
 @pytest.mark.parametrize(
