@@ -1,5 +1,6 @@
 """The service's start, and learning from flights: `python -m tests.benchmarks deployment`."""
 
+import os
 import shutil
 import time
 from contextlib import redirect_stdout
@@ -38,7 +39,9 @@ def ready(*, runs: int = 5):
             systemctl.stop(companion.root)
             began = time.perf_counter()
             companion.host.run([str(companion.layout.systemctl), "restart"])
-            print(f"ready after {time.perf_counter() - began:.2f} s, ssh included", flush=True)
+            waited = time.perf_counter() - began
+            busy = sum(map(_processor_time, companion.client.status()["pids"].values()))
+            print(f"ready after {waited:.2f} s with ssh, and {busy:.2f} s of processor time")
 
 
 @app.command
@@ -103,6 +106,11 @@ def unmodelled(*, rounds: int = 4, flights: int = 30, scenes: int = 100, workers
             flown += [Execution(mission, plan, (held,) * 3)] * plan.ok  # as a log labels it
         bundle = fine_tune(shipped, examples_of(vehicle, flown), simulated, 1500, 0)
         _score(f"after {len(flown)} flights", bundle, vehicle, world, scenes, pool)
+
+
+def _processor_time(pid):
+    user, system = Path(f"/proc/{pid}/stat").read_text().split()[13:15]
+    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
 
 
 def _scenes(indices, stream="training"):

@@ -136,7 +136,7 @@ def test_a_disk_that_is_full_changes_nothing(companion, bundle):
 
 
 def test_a_write_that_fails_midway_changes_nothing(companion, bundle):
-    companion.profile.write_text("ulimit -f 500")
+    companion.profile.write_text("ulimit -f 20; export PYTHONDONTWRITEBYTECODE=1")
     with unchanged(companion):
         code, _, err = companion.deploy("push-model", bundle())
     companion.profile.write_text("")
