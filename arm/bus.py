@@ -8,7 +8,17 @@ from contextlib import suppress
 
 import serial
 
-from arm.protocol import ALERT, BROADCAST, Decoder, Instruction, Packet, Refusal, addressed, encode
+from arm.protocol import (
+    ALERT,
+    BROADCAST,
+    Decoder,
+    Instruction,
+    Packet,
+    Refusal,
+    addressed,
+    encode,
+    sync_write,
+)
 from arm.registers import Register
 from common.errors import InputError
 from common.terminal import read_waiting
@@ -66,8 +76,7 @@ class Bus:
 
     def write_unanswered(self, servo_id: int, register: Register, value: int) -> None:
         """For the ID and the baud rate, which change how an answer would come."""
-        begin = addressed(Instruction.SYNC_WRITE, register.address, register.size)
-        self.send(encode(BROADCAST, begin + bytes([servo_id]) + register.pack(value)))
+        self.send(sync_write(register, [servo_id], [value]))
         time.sleep(_PATIENCE)  # while it writes its EEPROM
 
     def close(self) -> None:

@@ -1,9 +1,12 @@
 """Dynamixel Protocol 2.0 framing, as the ROBOTIS e-manual defines it."""
 
 import struct
+from collections.abc import Iterable
 from enum import IntEnum
 
 from fastcrc.crc16 import umts as crc
+
+from arm.registers import Register
 
 BROADCAST = 0xFE
 ALERT = 0x80  # in a reply's error byte: the servo has a hardware error
@@ -48,6 +51,13 @@ def encode(servo_id: int, body: bytes) -> bytes:
 def addressed(instruction: Instruction, address: int, size: int) -> bytes:
     """Return how a read, a sync read and a sync write begin."""
     return struct.pack("<BHH", instruction, address, size)
+
+
+def sync_write(register: Register, ids: Iterable[int], values: Iterable[int]) -> bytes:
+    """Return the packet that sets a register in each of these servos. None answers it."""
+    begin = addressed(Instruction.SYNC_WRITE, register.address, register.size)
+    each = (bytes([i]) + register.pack(value) for i, value in zip(ids, values, strict=True))
+    return encode(BROADCAST, begin + b"".join(each))
 
 
 class Decoder:

@@ -10,7 +10,7 @@ import numpy as np
 from arm import registers as reg
 from arm.bus import Bus
 from arm.grip import Grip, GripDetector
-from arm.protocol import ALERT, BROADCAST, Instruction, addressed, encode
+from arm.protocol import ALERT, BROADCAST, Instruction, addressed, encode, sync_write
 from arm.settings import GRIPPER, ArmCalibration, ServoSettings
 from arm.startup import power_up, tick_ranges
 from common.records import Array, Record
@@ -66,9 +66,8 @@ class Servos:
         self._last_sent = -math.inf
 
         # The gripper has no watchdog: stopping it would slacken its grip, and its force is limited.
-        begin = addressed(Instruction.SYNC_WRITE, reg.WATCHDOG.address, 1)
         self._arm_watchdog = b"".join(
-            encode(BROADCAST, begin + b"".join(bytes([i, units]) for i in settings.ids[:GRIPPER]))
+            sync_write(reg.WATCHDOG, settings.ids[:GRIPPER], [units] * GRIPPER)
             for units in (0, round(settings.watchdog / reg.WATCHDOG_UNIT))
         )
         self._ask_in_order([0, 1, 2, 3])
