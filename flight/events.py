@@ -52,7 +52,7 @@ def supervise(parameters: Parameters, state: State, inputs: Inputs, plan: Refere
     missed = snagged = False
     if is_steering(state.phase):
         missed, snagged = feel(
-            state.gripping, servos.grip, state.disturbances, off_course, parameters.max_load
+            state.gripping, now, servos.grip, state.disturbances, off_course, parameters.max_load
         )
     if snagged:
         state.cruise_scale = state.disturbances.thrust_scale = state.gripping.unladen_scale
@@ -97,7 +97,7 @@ def supervise(parameters: Parameters, state: State, inputs: Inputs, plan: Refere
         state.gripping.next_grip = first_grip_to_come(reference, now)
     elif phase != state.phase or cause == Event.TRACKING_LOST:
         # A vehicle that is dragged off stops anew, as the way back has never been checked.
-        _enter(parameters, state, phase, now, off_course < _TRACKING_LIMIT)
+        _enter(parameters, state, phase, inputs, off_course < _TRACKING_LIMIT)
     if phase != state.phase:
         state.phase, state.cause, state.since = phase, cause, now
 
@@ -122,8 +122,10 @@ def is_sinking(state: State, now: float) -> bool:
 
 
 @inlined
-def _enter(parameters: Parameters, state: State, phase: int, now: float, on_course: bool) -> None:
-    reference, estimate = state.reference, state.estimate
+def _enter(
+    parameters: Parameters, state: State, phase: int, inputs: Inputs, on_course: bool
+) -> None:
+    now, reference, estimate = inputs.now, state.reference, state.estimate
     at_rest = on_course and time_left(reference, now) <= 0.0
     if phase == Phase.SPOOL_UP:
         reference.begins = now + SPOOL_TIME
@@ -136,7 +138,8 @@ def _enter(parameters: Parameters, state: State, phase: int, now: float, on_cour
     elif phase == Phase.TAKEOFF or (state.phase != Phase.WAITING and at_rest):
         return
     elif on_course and reference.stops > 0:
-        take_next_stop(reference, now + _look_ahead(parameters), phase == Phase.DESCEND)
+        will_sink = phase == Phase.DESCEND or inputs.unattended
+        take_next_stop(reference, now + _look_ahead(parameters), will_sink)
     else:
         e = vec(parameters.rest) if state.phase == Phase.WAITING else setpoint_at(reference, now).e
         p, v, yaw = vec(estimate.p_WB), vec(estimate.v_WB), yaw_of(quat(estimate.q_WB))

@@ -3,7 +3,7 @@
 from arm.grip import Grip
 from common.kernel import inlined
 from common.records import Record
-from common.vectors import GRAVITY, norm, vec
+from common.vectors import GRAVITY, clamp, norm, vec
 from estimation.observers import Disturbances
 from flight.reference import Reference
 from flight.signals import TICK_PERIOD
@@ -13,13 +13,15 @@ _EMPTY_TIME, _STRAIN_TIME = 0.1, 0.12  # s
 # Chosen in simulation, to pass the heaviest payload at 2 m/s.
 _HELD_BACK = 0.1  # m from the reference
 _PULL = 0.25 * GRAVITY  # m/s2 across the thrust axis
+_WEIGHING_TIME = 0.5  # s from the command to close, by which an object hangs with all its weight
+_SAG = 0.1  # 1/s; after that, a thrust scale that falls no faster than this is the battery's doing
 
 
 class Gripping(Record):
     closed: bool
     since: float  # when it was last told to move
     next_grip: int  # of the reference's
-    unladen_scale: float  # the thrust scale before the gripper closed
+    unladen_scale: float  # the thrust scale before the gripper closed, and its slow drift since
     empty_for: float  # s
     strained_for: float
 
@@ -34,12 +36,20 @@ def follow_cues(gripping: Gripping, reference: Reference, now: float, thrust_sca
 
 @inlined
 def feel(
-    gripping: Gripping, grip: int, disturbances: Disturbances, off_course: float, max_load: float
+    gripping: Gripping,
+    now: float,
+    grip: int,
+    disturbances: Disturbances,
+    off_course: float,
+    max_load: float,
 ) -> tuple[bool, bool]:
     """Return whether the grasp has missed, and whether it has snagged. Either opens the gripper.
 
     `max_load` is the most that an object may weigh, as a share of the vehicle's weight.
     """
+    if gripping.closed and now - gripping.since > _WEIGHING_TIME:
+        sag = gripping.unladen_scale - disturbances.thrust_scale
+        gripping.unladen_scale -= clamp(sag, -_SAG * TICK_PERIOD, _SAG * TICK_PERIOD)
     load = gripping.unladen_scale / disturbances.thrust_scale - 1.0
     straining = load > max_load or off_course > _HELD_BACK or norm(vec(disturbances.force)) > _PULL
     empty = gripping.closed and grip == Grip.EMPTY

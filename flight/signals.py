@@ -52,6 +52,7 @@ class Inputs(Record):
     servos: ServoInputs
     hold: bool  # the operator asks to stop
     land: bool
+    unattended: bool  # nobody is left to plan a landing
 
 
 class Command(Record):
