@@ -93,6 +93,11 @@ class MocapReader:
         """Return a body's last good pose, however old."""
         return self._tracks[name].pose if name in self._tracks else None
 
+    def others(self) -> dict[str, Pose]:
+        """Return the last good pose of each body but the vehicle."""
+        tracks = self._tracks.items()
+        return {name: t.pose for name, t in tracks if t.pose and t is not self._vehicle}
+
     def names(self) -> list[str]:
         """Return the bodies that have been reported."""
         return sorted(name for name, t in self._tracks.items() if t.accepted or t.rejected)

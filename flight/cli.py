@@ -2,6 +2,7 @@
 
 import os
 import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -21,6 +22,13 @@ for command in (calibrate, replay, report):
 SocketOption = Annotated[Path, Parameter(help="The service's socket.", env_var="OSPREY_SOCKET")]
 SpeedOption = Annotated[float, Parameter(help="The share of the usual top speed, from 0.1 to 1.")]
 _LADDER = "Commissioning, in this order"
+_IN_OTHER_HANDS = dict.fromkeys(
+    ("pilot", "failsafe"), "the service is not in control of the vehicle; use the transmitter"
+)
+_COMMITTED = dict.fromkeys(
+    ("abort", "descend"),
+    "the vehicle is committed to landing and cannot hold; to stop it, take the sticks",
+)
 
 
 @app.command
@@ -113,18 +121,13 @@ def status(
 @app.command
 def hold(*, socket: SocketOption = DEFAULT_SOCKET, json: JsonOption = False) -> int:
     """Stop clear of obstacles and hover there, until `flight land` or `flight run`."""
-    status = Client(socket).hold()
-    code = _acknowledge(status, json)
-    if status["phase"] in ("abort", "descend"):
-        say("The vehicle is committed to landing and cannot hold; to stop it, take the sticks")
-        return FAILED
-    return code
+    return _acknowledge(Client(socket).hold(), json, _IN_OTHER_HANDS | _COMMITTED)
 
 
 @app.command
 def land(*, socket: SocketOption = DEFAULT_SOCKET, json: JsonOption = False) -> int:
     """Stop, fly to the nearest clear floor, land and disarm."""
-    return _acknowledge(Client(socket).land(), json)
+    return _acknowledge(Client(socket).land(), json, _IN_OTHER_HANDS)
 
 
 @app.command(group=_LADDER, sort_key=1)
@@ -178,6 +181,7 @@ def timing(
     vehicle: VehicleOption = None,
     models: Path | None = None,
     method: str | None = None,
+    socket: SocketOption = DEFAULT_SOCKET,
     json: JsonOption = False,
 ) -> int:
     """Time the whole service on this computer, against emulated hardware.
@@ -193,6 +197,9 @@ def timing(
     """
     if not 1 <= seconds <= 86400:
         raise InputError(f"--seconds is {seconds:g}; expected from 1 to 86400")
+    with suppress(ServiceError):  # none answers
+        Client(socket).status()
+        raise InputError(f"the service at {socket} would be starved of the CPU; stop it first")
     _use_one_thread()
     from flight.timing.measure import measure
     from flight.timing.verdict import shortfalls, timing_text
@@ -215,14 +222,15 @@ def _job(do: str, path: Path, socket: Path, json: bool, **arguments: Any) -> int
         return follow_job(Client(socket).follow(do, mission=mission, **arguments), json)
 
 
-def _acknowledge(status: dict[str, Any], json: bool) -> int:
+def _acknowledge(status: dict[str, Any], json: bool, failures: dict[str, str]) -> int:
+    """`failures` has the phases in which the order is not obeyed, and what to say then."""
     if json:
         print_json(status)
     else:
         print(status["phase"])
-    if in_other_hands := status["phase"] in ("pilot", "failsafe"):
-        say("the service is not in control of the vehicle; use the transmitter")
-    return FAILED if in_other_hands else 0
+    if failure := failures.get(status["phase"]):
+        say(failure)
+    return FAILED if failure else 0
 
 
 def _use_one_thread() -> None:

@@ -79,10 +79,10 @@ class Formulator:
         """Return the problem of the first window, which is all of a mission of one step."""
         return self.window(self.course(mission), 0, start or StartState(mission.start)).problem
 
-    def free_flight(self, mission: Mission) -> Problem:
+    def free_flight(self, mission: Mission, held: Object | None = None) -> Problem:
         """Return a problem for checking any other flight in the mission's room, such as a stop."""
         room = with_steps(mission, (), limits=TighterLimits())
-        problem = self.problem(room, StartState(mission.goal))
+        problem = self.window(self.course(room, held), 0, StartState(mission.goal)).problem
         problem.setup.kept_knot = ALWAYS
         return problem
 

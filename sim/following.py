@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from common.vectors import add_scaled, sub, vec
+from common.vectors import Vec3, add_scaled, sub, vec
 from estimation.objects import ObjectTrack
 from flight.reference import build_reference
 from flight.signals import TICK_PERIOD
@@ -29,7 +29,7 @@ class Follower:
     def __init__(
         self, planner: Planner, mission: Mission, trajectory: Trajectory, draws: Draws
     ) -> None:
-        self.pursuit, self.refusal = Pursuit(planner, mission, trajectory), ""
+        self.pursuit, self.refusal = Pursuit(planner.vehicle, mission, trajectory), ""
         self._planner, self._mission, self._draws = planner, mission, draws
         self._handled = handled_objects(mission)
         self._tracks = {mission.objects[i].name: ObjectTrack() for i in self._handled}
@@ -47,11 +47,13 @@ class Follower:
             return
         track, plan, vehicle = self._tracks[name], episode.plan, self._planner.vehicle
         try:
-            if not self.pursuit.update(t, track.position_at(t), track.velocity, None):
+            if not self.pursuit.update(
+                self._planner, t, track.position_at(t), track.velocity, None
+            ):
                 return
         except Refused as refusal:
             self.refusal, episode.inputs.hold = str(refusal), True
-            problem = self._planner.formulator.free_flight(self._mission)
+            problem = self._planner.formulator.free_flight(self.pursuit.room_for_stops(t))
             span = t, min(t + _STOPS_AHEAD, float(plan.duration))
             add_stops(episode.state.reference, problem, span, vehicle.arm.rest, vehicle.body.radius)
             return
@@ -62,15 +64,16 @@ class Follower:
         session.end_after(trajectory)
 
     def _look(self, session: Session, t: float) -> None:
-        """Motion capture is as late for objects as for the vehicle, and misplaces them as drawn."""
         draws, believed_delay = self._draws, float(session.episode.state.estimate.delay)
         for row, index in enumerate(self._handled):
-            position, velocity = session.world.object_motion(row)
-            seen = sub(
-                add_scaled(position, -draws.mocap_delay, velocity), draws.object_shifts[index]
-            )
+            seen = as_filmed(draws, index, *session.world.object_motion(row), draws.mocap_delay)
             seen = vec(self._rng.normal(seen, draws.mocap_position_noise).tolist())
             self._tracks[self._mission.objects[index].name].see(t - believed_delay, seen)
+
+
+def as_filmed(draws: Draws, index: int, position: Vec3, velocity: Vec3, age: float) -> Vec3:
+    """Motion capture is as late for objects as for the vehicle, and misplaces them as drawn."""
+    return sub(add_scaled(position, -age, velocity), draws.object_shifts[index])
 
 
 def needs_following(mission: Mission) -> bool:

@@ -11,7 +11,7 @@ from common.rotations import IDENTITY
 from common.vectors import UP, vec
 from flight.log.layout import converted
 from flight.log.reader import Log
-from flight.log.sample import Sample
+from flight.sample import Sample
 from flight.state import Parameters
 
 

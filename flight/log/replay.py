@@ -8,8 +8,8 @@ from common.errors import InputError
 from common.records import Record
 from flight.log.layout import converted, layout_of
 from flight.log.reader import Log
-from flight.log.sample import Sample
 from flight.reference import Reference
+from flight.sample import Sample
 from flight.signals import Command, Inputs
 from flight.state import Parameters, State
 from flight.tick import tick

@@ -16,8 +16,8 @@ import numpy as np
 from common.records import Record
 from flight.log.layout import layout_of
 from flight.log.pipe import FRAME, Kind
-from flight.log.sample import Sample, take_sample
 from flight.reference import Reference
+from flight.sample import Sample, take_sample
 from flight.signals import Command, Inputs
 from flight.state import Parameters, State
 from flight.supervisor import Event, Phase

@@ -8,11 +8,14 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from arm.grip import Grip
 from common.rotations import quat, yaw_of
 from common.vectors import vec
 from flight.reference import Reference
-from flight.service.exchange import Sample
+from flight.sample import NEVER, Sample
 from flight.service.messages import Channel, Report, Say
+from flight.service.sightings import Sightings
+from flight.signals import TICK_PERIOD
 from flight.supervisor import NO_EVENT, Event, Phase
 from planner.trajectory import StartState
 
@@ -20,9 +23,10 @@ from planner.trajectory import StartState
 class Cockpit:
     def __init__(self, channel: Channel) -> None:
         self.channel = channel
-        self.sample = Sample.new(phase=Phase.PREFLIGHT, cause=NO_EVENT, pose_age=1e6)
+        self.sample = Sample.new(phase=Phase.PREFLIGHT, cause=NO_EVENT, pose_age=NEVER)
         self.report: Report  # the first comes before any sample
         self.listeners: list[Callable[[Sample], None]] = []  # each is given every sample
+        self.sightings = Sightings()
         self.batches = 0
         self._news = asyncio.Event()
         self._serial = 0
@@ -30,7 +34,7 @@ class Cockpit:
 
     @property
     def now(self) -> float:
-        return float(self.sample.now)
+        return float(self.sample.inputs.now)
 
     @property
     def phase(self) -> Phase:
@@ -39,6 +43,10 @@ class Cockpit:
     @property
     def cause(self) -> Event | None:
         return None if self.sample.cause == NO_EVENT else Event(self.sample.cause)
+
+    @property
+    def grip(self) -> Grip:
+        return Grip(self.sample.inputs.servos.grip)
 
     @property
     def pose(self) -> StartState:
@@ -51,7 +59,8 @@ class Cockpit:
     def take_news(self) -> None:
         while message := self.channel.receive():
             match message:
-                case Say.SAMPLES, data:
+                case Say.SAMPLES, data, poses:
+                    self.sightings.see(poses, float(self.sample.mocap_delay))
                     for self.sample in np.frombuffer(data, Sample.dtype):
                         for listener in self.listeners:
                             listener(self.sample)
@@ -83,18 +92,29 @@ class Cockpit:
 
     async def offer(self, reference: Reference) -> float:
         """Hand the tick a plan, and return when it will begin."""
-        self._serial += 1
-        reference.serial, self._begins = self._serial, None
-        self.order(Say.PLAN, np.asarray(reference).tobytes())
+        self._begins = None
+        self._send_plan(Say.PLAN, reference)
         await self.until(lambda: self._begins is not None)
         assert self._begins is not None
         return self._begins
+
+    async def revise(self, reference: Reference, deadline: float) -> bool:
+        """Hand the tick a plan in place of the one that it flies. Return whether it took it."""
+        self._send_plan(Say.REVISION, reference, deadline)
+        decided = deadline + 2 * TICK_PERIOD
+        await self.pause(decided - self.now, lambda: self.sample.serial == reference.serial)
+        return bool(self.sample.serial == reference.serial)
 
     def order(self, say: Say, *values: Any) -> None:
         self.channel.send(say, *values, wait=True)
 
     def note(self, topic: str, data: dict[str, Any]) -> None:
         self.order(Say.NOTE, topic, msgspec.json.encode(data))
+
+    def _send_plan(self, say: Say, reference: Reference, *values: Any) -> None:
+        self._serial += 1
+        reference.serial = self._serial
+        self.order(say, np.asarray(reference).tobytes(), *values)
 
 
 def words(name: Phase | Event | None) -> str:

@@ -14,7 +14,9 @@ from common.vehicle import REFERENCE_VEHICLE, Vehicle, load_vehicle
 from estimation.mocap import MocapSettings
 from flight.client import DEFAULT_SOCKET
 from flight.px4.transport import Px4Settings
+from flight.stowage import check_can_land
 from flight.tick import BATTERY_RESERVE
+from planner.bundle import Method
 
 
 class ServiceConfig(Settings, frozen=True):
@@ -23,7 +25,7 @@ class ServiceConfig(Settings, frozen=True):
     mocap: MocapSettings
     vehicle: str = ""
     models: str = ""
-    method: str = ""
+    method: Method | None = None
     socket: str = str(DEFAULT_SOCKET)
     logs: str = "/var/lib/osprey/logs"
     retries: Annotated[int, msgspec.Meta(ge=0, le=10)] = 2
@@ -59,6 +61,8 @@ def config_toml(config: ServiceConfig) -> str:
 def load_hardware(config: ServiceConfig) -> tuple[Vehicle, ArmCalibration]:
     """Return the vehicle and its arm's calibration. Only a simulated one may use the defaults."""
     vehicle = load_vehicle(config.vehicle or None)
+    with blaming(config.vehicle):
+        check_can_land(vehicle)
     if not config.simulated:
         if vehicle == load_vehicle():
             with blaming(config.vehicle or "vehicle is not set"):

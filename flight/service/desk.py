@@ -1,14 +1,12 @@
 """The operator's process: answers the socket, and runs one job at a time."""
 
 import asyncio
-import fcntl
 import os
 import signal
 import socket
 import sys
-from collections.abc import Awaitable, Callable, Iterator
-from contextlib import contextmanager, suppress
-from pathlib import Path
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from typing import Any
 
 import msgspec
@@ -42,35 +40,14 @@ _LONGEST_REQUEST = 1 << 23  # bytes
 _SETTLING_TURNS = 8  # of the event loop, in which every task that can go on has done so
 
 
-@contextmanager
-def listening(path: Path) -> Iterator[socket.socket]:
-    """Yield the socket, open to the service's user and group alone."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with Path(f"{path}.lock").open("w") as lock, socket.socket(socket.AF_UNIX) as listener:
-        try:
-            fcntl.lockf(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except OSError:
-            raise InputError(f"a service is already running at {path}; stop it first") from None
-        if path.is_socket():
-            path.unlink()
-        try:
-            listener.bind(str(path))
-        except OSError as error:
-            raise InputError(f"socket {path}: {error}; choose another path") from None
-        path.chmod(0o660)
-        listener.listen()
-        try:
-            yield listener
-        finally:
-            path.unlink(missing_ok=True)
-
-
-def run_desk(crew: Crew, listener: socket.socket, loops_end: Channel) -> None:
+def run_desk(
+    crew: Crew, listener: socket.socket, loops_end: Channel, stow: Callable[[], object]
+) -> None:
     """Run until the control loop goes. Signals are for it to act on, as it has to land first."""
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         signal.signal(number, signal.SIG_IGN)
     loops_end.link.close()
-    asyncio.Runner().run(Desk(crew).serve(listener))
+    asyncio.Runner().run(Desk(crew).serve(listener, stow))
     os._exit(0)  # a job that was cancelled instead would wait for a landing that nobody reports
 
 
@@ -80,13 +57,15 @@ class Desk:
         self.sortie: Sortie | None = None
         self._orders = 0  # how often an operator has said hold or land
 
-    async def serve(self, listener: socket.socket) -> None:
+    async def serve(self, listener: socket.socket, stow: Callable[[], object]) -> None:
         channel = self.cockpit.channel
         asyncio.get_running_loop().add_reader(channel.link, self.cockpit.take_news)
         work = asyncio.create_task(self._work(listener))
         gone = asyncio.create_task(self.cockpit.until(lambda: channel.closed))
         await asyncio.wait([work, gone], return_when=asyncio.FIRST_COMPLETED)
         asyncio.get_running_loop().remove_reader(channel.link)
+        if channel.closed and self.cockpit.phase != Phase.PREFLIGHT:
+            stow()  # PX4 is about to land, and the fingers would meet the floor before the feet
         if work.done():
             work.result()
         work.cancel()
@@ -164,7 +143,7 @@ class Desk:
             self.cockpit.order(Say.LAND)
 
     async def _run_job(self, sortie: Sortie, arguments: dict[str, Any]) -> Message:
-        reason, room = None, self.crew.mission
+        reason, room = None, self.crew.room
         try:
             await _JOBS[sortie.name](sortie, **arguments)
         except (Interrupted, Refused, InputError) as error:
@@ -177,7 +156,7 @@ class Desk:
                 if sortie.flew:
                     await sortie.land()
                 elif self.cockpit.phase != Phase.PREFLIGHT:  # refused: it is still in the old room
-                    self.crew.mission = room
+                    self.crew.room = room
             finally:
                 self.sortie = None
         if reason is None and self.cockpit.phase != Phase.PREFLIGHT:

@@ -7,7 +7,7 @@ import numpy as np
 from common.rotations import compose, inverse, quat, to_rotation_vector, unrotate
 from common.vectors import UP, Vec3, dot, unit, vec
 from estimation.filter import filter_parameters
-from flight.service.exchange import Sample
+from flight.sample import Sample
 from flight.service.ladder import as_table
 from flight.service.sortie import Interrupted, Sortie
 from flight.signals import TICK_PERIOD
@@ -33,7 +33,7 @@ async def sign_check(sortie: Sortie) -> None:
         raise Interrupted("it needs PX4 and mocap; run `flight check`")
     with cockpit.recording() as samples:
         await cockpit.pause(0.3)
-    felt = unit(vec(np.nanmean(as_table(samples)["accelerometer"], axis=0)))
+    felt = unit(vec(np.nanmean(as_table(samples)["inputs"]["accelerometer"], axis=0)))
     if not min(dot(felt, UP), unrotate(quat(cockpit.sample.q_WB), UP)[2]) > _ALIGNED:
         raise Interrupted("the IMU or mocap is not upright; check SENS_BOARD_ROT and mocap.axes")
     for move, axis in MOVES.items():
@@ -60,8 +60,9 @@ async def shadow(sortie: Sortie) -> None:
     with cockpit.recording() as samples:
         await cockpit.until(lambda: cockpit.phase == Phase.PREFLIGHT or sortie.called_off)
     flown = as_table(samples)
-    believed = [flown["now"][0], *flown["now"][flown["pose_age"] == 0.0], flown["now"][-1]]
-    gap, refused = float(np.diff(believed).max()), int(flown["pose_refused"].sum())
+    now, believed = flown["inputs"]["now"], flown["pose_age"] == 0.0
+    gap = float(np.diff([now[0], *now[believed], now[-1]]).max())
+    refused = int((flown["inputs"]["has_pose"] & ~believed).sum())
     delay = float(flown["mocap_delay"][-1])
     sortie.results |= {"longest_pose_gap": gap, "poses_refused": refused, "mocap_delay": delay}
     sortie.say(f"{refused} poses refused; mocap.delay measures {delay * 1e3:.0f} ms")
@@ -73,13 +74,13 @@ async def _watch_move(sortie: Sortie) -> tuple[Vec3, Vec3]:
     """Return the turn that the gyro and mocap each saw, once the vehicle is back."""
     cockpit, by_gyro = sortie.cockpit, np.zeros(3)
     q_BM = quat(filter_parameters(sortie.crew.vehicle).q_BM)
-    level = compose(quat(cockpit.sample.q_WM), inverse(q_BM))
+    level = compose(quat(cockpit.sample.inputs.q_WM), inverse(q_BM))
 
     def integrate(sample: Sample) -> None:
-        by_gyro[:] += np.nan_to_num(sample.gyro) * TICK_PERIOD
+        by_gyro[:] += np.nan_to_num(sample.inputs.gyro) * TICK_PERIOD
 
     def by_mocap() -> Vec3:
-        q_WB = compose(quat(cockpit.sample.q_WM), inverse(q_BM))
+        q_WB = compose(quat(cockpit.sample.inputs.q_WM), inverse(q_BM))
         return to_rotation_vector(compose(inverse(level), q_WB))
 
     def turned() -> float:

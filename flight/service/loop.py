@@ -10,9 +10,10 @@ from common.records import Array
 from common.rotations import IDENTITY
 from common.vectors import ZERO
 from flight.reference import Purpose
+from flight.sample import Sample
 from flight.service.clocks import DeadlineClock, SteppedClock
-from flight.service.exchange import Memory, Sample, cycle
-from flight.service.messages import Channel, Report, Say
+from flight.service.exchange import Memory, cycle
+from flight.service.messages import MANOEUVRE_NOTICE, NOTICE, Channel, Report, Say
 from flight.service.recorder import Recorder
 from flight.service.stopwatch import Stopwatch
 from flight.service.system import Privileges, Systemd
@@ -24,8 +25,6 @@ from flight.tick import initial_state
 _NO_POSE = math.nan, ZERO, IDENTITY
 _BATCH = 4  # samples in a message
 _REPORT_EVERY = 40  # ticks
-_NOTICE = 0.1  # s from the offer of a plan to its beginning
-_UNFOLDING = 0.3  # s more, for the arm to leave its stowed position
 _STILL_LANDING = "WATCHDOG=1\nSTOPPING=1\nEXTEND_TIMEOUT_USEC=5000000"
 _GIVE_UP = 5.0  # s without PX4, after which a service that is told to stop no longer waits
 
@@ -88,7 +87,7 @@ class ControlLoop:
             self.operator.send(Say.REPORT, self._report(now))
             self.systemd.notify(_STILL_LANDING if self.stopping else "WATCHDOG=1")
         if self._ticks % _BATCH == 0:
-            self.operator.send(Say.SAMPLES, self._samples.tobytes())
+            self.operator.send(Say.SAMPLES, self._samples.tobytes(), self.wires.mocap.others())
             while stepped and self._obey(now, wait=True) not in (Say.STEP, None):
                 pass
         elif not stepped:
@@ -97,12 +96,16 @@ class ControlLoop:
     def _obey(self, now: float, wait: bool) -> int | None:
         """Carry out the operator's next order, if there is one, and return its kind."""
         message = self.operator.receive(wait)
-        self.stopping |= self.operator.closed
+        if self.operator.closed:
+            self.stopping = self._inputs.unattended = True
         match message:
             case Say.PLAN, plan:
                 self._plan_bytes[:] = plan
-                unfolding = _UNFOLDING * (self._plan.purpose == Purpose.MANOEUVRE)
-                self._plan.begins = self._unannounced = float(now + _NOTICE + unfolding)
+                notice = MANOEUVRE_NOTICE if self._plan.purpose == Purpose.MANOEUVRE else NOTICE
+                self._plan.begins = self._unannounced = now + notice
+            # Any later, and the commands would jump; after a stop, it would undo the stop.
+            case Say.REVISION, plan, deadline if now <= deadline and self._phase == Phase.EXECUTE:
+                self._plan_bytes[:] = plan
             case (Say.HOLD,):
                 self._hold = True
             case (Say.LAND,):
@@ -123,7 +126,6 @@ class ControlLoop:
             self.wires.servos.status,
             mocap.problem(now),
             (mocap.accepted, mocap.rejected),
-            {name: mocap.latest(name) for name in mocap.names()},
             self.recorder.path,
             log.failure,
             log.pid,

@@ -6,16 +6,18 @@ from enum import IntEnum
 from typing import Any, NamedTuple
 
 from arm.servos import ArmStatus
-from estimation.poses import Pose
 from flight.px4.link import Snapshot
 from flight.service.system import Privileges
+
+NOTICE = 0.1  # s from the offer of a plan to its beginning
+MANOEUVRE_NOTICE = NOTICE + 0.3  # the arm has to leave its stowed position
 
 _LARGEST = 3 << 16  # bytes; a plan is the largest message, and Linux allows 208 KiB by default
 
 
 class Say(IntEnum):
     # From the loop.
-    SAMPLES = 0  # the bytes of a few Samples
+    SAMPLES = 0  # the bytes of a few Samples, and the last pose of each other body
     REPORT = 1
     OFFERED = 2  # when the last plan begins
     # To the loop.
@@ -26,6 +28,7 @@ class Say(IntEnum):
     NOTE = 7  # topic and JSON, for the log
     TEXT = 8  # words and level, likewise
     STEP = 9  # under a stepped clock: the samples have been dealt with
+    REVISION = 10  # the bytes of a Reference that carries on the one in flight, and its deadline
 
 
 class Report(NamedTuple):
@@ -36,7 +39,6 @@ class Report(NamedTuple):
     arm: ArmStatus
     mocap_problem: str
     poses: tuple[int, int]  # counts of the vehicle's: accepted and rejected by the reader
-    bodies: dict[str, Pose | None]
     log: str  # the file of this flight, or of the last
     log_failure: str
     log_pid: int

@@ -8,6 +8,7 @@ from typing import Any
 
 from common.errors import InputError
 from common.vehicle import Vehicle
+from flight.reference import Reference
 from flight.service.config import ServiceConfig
 from planner.trajectory import Refused
 
@@ -17,7 +18,7 @@ _GONE = (asyncio.IncompleteReadError, ConnectionError, TimeoutError)
 
 class PlannerProcess:
     def __init__(self, config: ServiceConfig, vehicle: Vehicle) -> None:
-        self._settings = vehicle, config.method or None, config.models or None
+        self._settings = vehicle, config.method, config.models or None
         self._process: asyncio.subprocess.Process | None = None
         self._turn = asyncio.Lock()
         self.bundle: dict[str, Any] = {}  # its name, method and folder
@@ -60,6 +61,12 @@ class PlannerProcess:
                     raise result
                 return result
         raise Refused(f"the planner failed: {self.problem or 'it crashed twice on this plan'}")
+
+    async def leg(self, name: str, *arguments: Any) -> Any:
+        """As `call`, for a method that returns a Leg or None."""
+        leg = await self.call(name, *arguments)
+        # An unpickled record ignores writes.
+        return leg and leg._replace(reference=Reference.table([leg.reference])[0])
 
     async def check_bundle(self) -> None:
         with suppress(Refused):

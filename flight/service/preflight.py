@@ -118,11 +118,13 @@ class Preflight:
         return Check("log", free_mb >= MIN_FREE_MB, detail, f"free at least {MIN_FREE_MB} MB")
 
     def _real_time(self) -> Check:
-        """It flies without, but less punctually."""
-        report = self._cockpit.report
-        priority = "real-time" if report.privileges.priority else "ordinary (see LimitRTPRIO)"
-        memory = "locked" if report.privileges.locked_memory else "unlocked (see LimitMEMLOCK)"
-        return Check("loop", True, f"priority {priority}, memory {memory}")
+        """Without priority, any other program could stall the loop until PX4 lands blind."""
+        config, granted = self._config, self._cockpit.report.privileges
+        priority = "real-time" if granted.priority else "ordinary"
+        memory = "locked" if granted.locked_memory else "unlocked (see LimitMEMLOCK)"
+        ok = granted.priority or config.simulated or not config.realtime
+        remedy = "give the service an rtprio limit of 45 (LimitRTPRIO), or set realtime = false"
+        return Check("loop", ok, f"priority {priority}, memory {memory}", remedy)
 
 
 def _failed(name: str, line: str) -> Check:

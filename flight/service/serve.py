@@ -4,8 +4,10 @@ import multiprocessing
 import signal
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
+from functools import partial
 from pathlib import Path
 
+from arm.stowing import send_legs_to
 from common.cli import say
 from flight.client import ServiceError
 from flight.log.writer import FlightLog
@@ -13,7 +15,8 @@ from flight.service.clocks import DeadlineClock, SteppedClock
 from flight.service.cockpit import Cockpit
 from flight.service.config import ServiceConfig, load_hardware
 from flight.service.crew import Crew
-from flight.service.desk import listening, run_desk
+from flight.service.desk import run_desk
+from flight.service.listener import listening
 from flight.service.loop import ControlLoop
 from flight.service.messages import Say, channel_pair
 from flight.service.recorder import Recorder
@@ -52,10 +55,12 @@ def _started(config: ServiceConfig, stopwatch: Stopwatch) -> Iterator[ControlLoo
         log = stack.enter_context(closing(FlightLog()))
         listener = stack.enter_context(listening(Path(config.socket)))
         ours, theirs = channel_pair()
-        # Forked before any port is open, so that only this process can ever write to one.
+        parameters = tick_parameters(vehicle, config.battery_reserve)
+        stow = partial(send_legs_to, config.servos, calibration, parameters.stowed_joints.tolist())
+        # Forked before any port is open, so that while this process lives it alone can write one.
         desk = multiprocessing.get_context("fork").Process(
             target=run_desk,
-            args=(Crew(config, vehicle, Cockpit(theirs), stopwatch), listener, ours),
+            args=(Crew(config, vehicle, Cockpit(theirs), stopwatch), listener, ours, stow),
         )
         desk.start()
         stack.callback(desk.join)
@@ -65,7 +70,6 @@ def _started(config: ServiceConfig, stopwatch: Stopwatch) -> Iterator[ControlLoo
 
         setup = {"vehicle": vehicle, "configuration": config, "calibration": calibration}
         wires = stack.enter_context(Wires(config, vehicle, calibration))
-        parameters = tick_parameters(vehicle, config.battery_reserve)
         loop = ControlLoop(parameters, wires, ours, Recorder(log, logs, setup))
         if ours.receive(wait=True) != (Say.READY, True):
             raise ServiceError("the planner could not start; see the lines above")

@@ -41,15 +41,14 @@ class Sortie:
         self._reply({"say": text, "stage": self.stage, **details})
         self.cockpit.order(Say.TEXT, text, "info")
 
-    def enter(self, mission: Mission) -> None:
+    async def enter(self, mission: Mission) -> None:
         """Refuse unless the vehicle is fit to arm, or is hovering under our control."""
         if self.cockpit.phase not in _HOVERING:
             if failures := [str(item) for item in self.crew.preflight.checks() if not item.ok]:
                 raise Interrupted("the pre-flight check failed. " + ". ".join(failures))
-            self.crew.carrying = None
         elif self.cockpit.sample.gripping and mission.steps:
             raise Interrupted("the gripper is full; land first")
-        self.crew.enter(mission)
+        await self.crew.enter(mission)
         self._start = mission.start
 
     async def rehearse_way_to_start(self) -> StartState:
@@ -88,8 +87,8 @@ class Sortie:
         await cockpit.until(lambda: cockpit.phase not in _UNDER_WAY)
         self.carry_on(Phase.HOVER)
 
-    async def hover(self, seconds: float) -> None:
-        await self.cockpit.pause(seconds, lambda: self.cockpit.phase != Phase.HOVER)
+    async def hover(self, seconds: float, unless: Callable[[], object] = bool) -> None:
+        await self.cockpit.pause(seconds, lambda: self.cockpit.phase != Phase.HOVER or unless())
         self.carry_on(Phase.HOVER)
 
     async def land(self) -> None:

@@ -2,7 +2,6 @@
 
 import os
 
-from arm.grip import Grip
 from flight.client import Message
 from flight.px4.status import Mode
 from flight.service.cockpit import words
@@ -31,7 +30,7 @@ def describe(crew: Crew, sortie: Sortie | None) -> Message:
         "px4_mode": Mode(px4.mode).name.lower() if px4.connected else None,
         "battery": float(px4.battery),
         "voltage": float(px4.voltage),
-        "grip": Grip(sample.grip).name.lower(),
+        "grip": cockpit.grip.name.lower(),
         "bundle": planner.bundle,
         "planner_restarts": planner.deaths,
         "log": report.log or None,

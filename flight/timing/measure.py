@@ -17,6 +17,7 @@ from msgspec.structs import replace
 
 from common.cli import say
 from common.errors import InputError
+from common.records import Array
 from common.vehicle import load_vehicle
 from flight.client import Client, Message, ServiceError
 from flight.service.clocks import DeadlineClock
@@ -44,7 +45,7 @@ def measure(
             bench.config(Path(folder)),
             vehicle=str(vehicle.absolute()) if vehicle else "",
             models=str(models.absolute()) if models else "",
-            method=method or "",
+            method=method,
         )
         with _running(bench), _serving(config, Path(folder)) as client:
             status = client.status()
@@ -127,10 +128,13 @@ def _summary(reply: Message, status: Message, memory: list[Message]) -> Message:
         found = {f"p{percent}": float(np.percentile(values, percent)) for percent in percents}
         return {**found, "max": float(np.max(values))}
 
-    timed = {name: np.repeat(*np.transpose(reply[name])) + 1 for name in MEASURES}  # rounded up
+    def microseconds(name: str) -> Array:
+        return np.repeat(*np.transpose(reply[name])) + 1  # rounded up
+
+    timed = {name: microseconds(name) for name in MEASURES}
     edges = [0, 100, 150, 200, 250, 300, 350, 400, 500, 700, 1000, 2000, 5000]
     counts = np.histogram(timed["tick_us"], [*edges, np.inf])[0].tolist()
-    totals, plans = [sum(sample.values()) for sample in memory], reply["planning_ms"]
+    totals, plans = [sum(sample.values()) for sample in memory], microseconds("planning_us") / 1e3
     return {
         "ticks": len(timed["tick_us"]),
         "missed": reply["missed"],
@@ -139,7 +143,7 @@ def _summary(reply: Message, status: Message, memory: list[Message]) -> Message:
         "plans": len(plans),
         "planning_ms": spread(plans, 50, 90, 99),
         "budget_ms": DEFAULT_BUDGET_MS,
-        "over_budget": sum(ms > DEFAULT_BUDGET_MS for ms in plans),
+        "over_budget": int((plans > DEFAULT_BUDGET_MS).sum()),
         "pss_mb": {"total": max(totals), **memory[-1]},
         "pss_growth_mb": {name: memory[-1][name] - memory[0][name] for name in memory[0]},
         "real_time": status["real_time"],

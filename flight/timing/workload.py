@@ -4,6 +4,7 @@ import asyncio
 import itertools
 import math
 import random
+from collections import Counter
 
 import numpy as np
 
@@ -25,18 +26,19 @@ async def be_timed(sortie: Sortie, seconds: float) -> None:
     crew, cockpit = sortie.crew, sortie.cockpit
     if not crew.config.simulated:
         raise InputError("only a simulated vehicle flies the timing pattern; use `flight timing`")
-    sortie.enter(_TO_AND_FRO)
+    await sortie.enter(_TO_AND_FRO)
     await sortie.go_to_start()
     sortie.say("timing", "timing")
     before, missed, ends = crew.stopwatch.histograms(), crew.stopwatch.missed, cockpit.now + seconds
-    planning_ms: list[float] = []
+    planning_us = Counter[int]()  # a list of every plan would be most of the growth in memory
     timed: dict[str, Array] = {}
 
     async def plan_flat_out() -> None:
         chance = random.Random(0)
         while cockpit.now < ends and not sortie.called_off:
             missions = [_swoop(chance) for _ in range(_BATCH)]
-            planning_ms.extend(await crew.planner.call("time_planning", missions))
+            planning_ms = await crew.planner.call("time_planning", missions)
+            planning_us.update(int(1e3 * ms) for ms in planning_ms)
         timed.update(zip(MEASURES, crew.stopwatch.histograms() - before, strict=True))
         sortie.results["missed"] = crew.stopwatch.missed - missed
 
@@ -49,7 +51,7 @@ async def be_timed(sortie: Sortie, seconds: float) -> None:
     finally:
         ends = cockpit.now
         await planning
-        sortie.results["planning_ms"] = planning_ms
+        sortie.results["planning_us"] = list(planning_us.items())
         for name, counts in timed.items():
             sortie.results[name] = [(int(us), int(counts[us])) for us in np.flatnonzero(counts)]
 

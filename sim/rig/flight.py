@@ -11,6 +11,7 @@ from flight.check import Check
 from flight.client import Message
 from flight.signals import TICK_PERIOD
 from planner.mission import Mission
+from sim.following import SHIFT_LEAD
 from sim.rig.bench import Bench, Script, Setup
 from sim.rig.faults import Fault, Moment, find_fault
 from sim.rig.verdict import Referee, Verdict
@@ -65,6 +66,7 @@ class _Flight:
         self._bench, self._faults, self._fault_at = bench, faults, fault_at
         self._referee = Referee(bench, say)
         self._scripts: dict[Script, float] = {}  # and when each goes on
+        self._shift = self._shift_object() if any(bench.world.mission.sim.shift) else None
 
     def fly(self) -> Verdict:
         bench, operator = self._bench, self._operate()
@@ -106,6 +108,11 @@ class _Flight:
             raise InputError(f"the service rejects the mission: {reply['error']}")
         self._referee.hear(reply)
         stage = reply.get("stage")
+        if stage == "at_start":
+            self._bench.world.start_carts()
+        elif stage == "execute" and self._shift and reply.get("events"):
+            when = reply["begins"] + reply["events"][0]["t"] - SHIFT_LEAD
+            self._scripts[self._shift], self._shift = when, None
         if stage == "at_start" and self._fault_at is None:
             self._strike_at(Moment.IN_FLIGHT, self._bench.now + _HOVER_STRIKE)
         elif stage == "execute" and self._fault_at is not None and "begins" in reply:
@@ -122,6 +129,11 @@ class _Flight:
     def _strike(self, fault: Fault) -> Script:
         self._referee.struck(fault.name, fault.moment == Moment.IN_FLIGHT)
         yield from fault.script(self._bench) or ()
+
+    def _shift_object(self) -> Script:
+        if (world := self._bench.world).targets:
+            world.physics.move_object(0, world.mission.sim.shift)
+        yield 0.0
 
     def _await_checks(self) -> Script:
         """If they never pass the mission is still asked for, and the service has to refuse it."""

@@ -127,7 +127,11 @@ class ServiceProcess:
     def kill(self) -> None:
         """Kill the control loop alone, as a crash or the out-of-memory killer would."""
         self.killed = True
+        survivor = os.pidfd_open(self.pids["operator"])
         self._process.kill()
+        if self._stepped:  # its last act takes no simulated time, like all else that it does
+            select.select([survivor], [], [], _STOP_TIME)
+        os.close(survivor)
 
     def pause(self, paused: bool) -> None:
         self.paused = paused

@@ -37,6 +37,7 @@ class Verdict(msgspec.Struct):
     contact: bool
     lift: bool
     attempts: int
+    replans: int
     touchdown_speed: float
     struck: list[str]
     response_time: float | None
@@ -93,12 +94,15 @@ class Referee:
         if text := reply.get("say"):
             self._say(text)
         if reply.get("stage") == "execute" and "begins" in reply:
-            self._judge_at = reply["begins"] + reply["duration"] + CLOSING_HOVER
+            self._judge_after(reply)
             self._touchdowns = self._bench.world.contacts.touchdowns
         if reply.get("done"):
             self._report = reply
 
     def see(self, status: Message) -> None:
+        plan = status["plan"]
+        if self._judge_at < math.inf and plan["purpose"] == "manoeuvre":  # it may be a new one
+            self._judge_after(plan)
         if self._phases[-1:] != [phase := status["phase"]]:
             self._phases.append(phase)
             if phase in _RESPONSES:
@@ -149,6 +153,7 @@ class Referee:
             contact=so_far.contact,
             lift=so_far.lift,
             attempts=report.get("attempts", 0),
+            replans=report.get("replans", 0),
             touchdown_speed=round(contacts.touchdown_speed, 3),
             struck=self._struck,
             response_time=round(response, 3) if math.isfinite(response) else None,
@@ -160,6 +165,9 @@ class Referee:
             late_ticks=bench.late_ticks,
             seconds=round(bench.now - self._began, 3),
         )
+
+    def _judge_after(self, plan: Message) -> None:
+        self._judge_at = plan["begins"] + plan["duration"] + CLOSING_HOVER
 
     def _respond(self) -> None:
         if self.awaits_response:

@@ -12,17 +12,18 @@ from common.errors import InputError
 from common.kernel import kernel
 from common.records import Array
 from common.rotations import about_z
-from common.vectors import GRAVITY, Vec3
+from common.vectors import GRAVITY, Vec3, add_scaled
 from common.vehicle import Vehicle
 from estimation.filter import filter_parameters
 from flight.signals import TICK_PERIOD
 from flight.tick import tick_parameters
+from planner.carts import find_carts, timeless_room
 from planner.mission import Mission
-from planner.scenery import with_steps
 from planner.solids import build_solids, distance
 from sim.airframe import Motors, actuate, blow, build_airframe, drive_rotors, drive_servos, send
 from sim.draws import MOCAP_POSITION, Draws
 from sim.episode import Episode, is_closing
+from sim.following import as_filmed
 from sim.mujoco_world import Engine, MujocoWorld, step_physics
 from sim.plant import STEP, STEPS_PER_POSE, STEPS_PER_TICK
 from sim.rig.contacts import Contacts
@@ -30,6 +31,7 @@ from sim.sensors import build_sensors, expose, read
 from sim.watching import Watches, build_watches, handled_objects, watch
 
 PARKED_YAW = 0.5  # rad; at zero, a rotated or inverted pose would look right
+CART_LEAD = 2.0  # s
 
 _NOISE_TICKS = 24_000  # then it repeats
 _FAR_AWAY = 1e3  # m
@@ -102,6 +104,7 @@ class World:
         if not inputs["has_pose"]:
             return None
         poses = {vehicle_name: (inputs["p_WM"].tolist(), inputs["q_WM"].tolist())}
+        age = inputs["now"] - inputs["pose_arrived"] + self.draws.mocap_delay
         for index, (name, joint) in enumerate(self._objects.items()):
             in_hand = (
                 index in self.targets[self._plant["target"] :][:1]
@@ -109,9 +112,15 @@ class World:
             )
             if not in_hand and joint.qpos[0] < _FAR_AWAY / 2:
                 noise = self._noise[(self._ticks - 1 - index) % _NOISE_TICKS, MOCAP_POSITION:]
-                p_WO = joint.qpos[:3] + self.draws.mocap_position_noise * noise[:3]
-                poses[name] = p_WO.tolist(), joint.qpos[3:].tolist()
-        return inputs["now"] - inputs["pose_arrived"] + self.draws.mocap_delay, poses
+                p_WO = as_filmed(self.draws, index, joint.qpos.tolist(), joint.qvel.tolist(), age)
+                p_WO = add_scaled(p_WO, self.draws.mocap_position_noise, noise.tolist())
+                poses[name] = p_WO, joint.qpos[3:].tolist()
+        return age, poses
+
+    def start_carts(self) -> None:
+        """They pass where the mission has them CART_LEAD later. Only the first call counts."""
+        self.physics.data.qvel[:] += self._cart_velocities
+        self._cart_velocities[:] = 0.0
 
     def push(self, force_W: Vec3) -> None:
         """Apply a force to the body until another is given."""
@@ -141,13 +150,16 @@ class World:
         self.airframe.in_transit[:] = (0.0, 0.0, 0.0, 0.0, *plant.joints, plant.fingers[0])
         self.episode.sensors.last_q_WB[:] = plant.q_WB
         self._inputs["accelerometer"] = 0.0, 0.0, GRAVITY
-        self.physics.place(plant)
+        self.physics.place(plant, CART_LEAD)
+        self._cart_velocities = self.physics.data.qvel.copy()
+        self.physics.data.qvel[:] = 0.0
         mujoco.mj_forward(self.physics.model, self.physics.data)
 
 
 def parking_place(mission: Mission, vehicle: Vehicle, margin: float = 0.15) -> Vec3:
     """Return the spot on the floor nearest to `start` with this much room round the propellers."""
-    still = with_steps(mission, ())
+    carts = {name: cart.after(-CART_LEAD) for name, cart in find_carts(mission).items()}
+    still = timeless_room(mission, carts, mission.objects)
     room, *things = build_solids(still.room, [*still.obstacles, *still.objects, *still.walls])
     height, needed = -vehicle.body.foot[2], vehicle.body.radius + margin
     grid = np.arange(-3.0, 3.01, 0.25).tolist()

@@ -1,4 +1,4 @@
-"""Flights, faults and the sweep on the rig: `python -m tests.benchmarks rig`."""
+"""Flights, scenes, faults and the sweep on the rig: `python -m tests.benchmarks rig`."""
 
 from pathlib import Path
 
@@ -14,6 +14,7 @@ from sim.parallel import spread
 from sim.rig.bench import Setup
 from sim.rig.faults import FAULTS, Moment
 from sim.rig.flight import fly_rig
+from sim.suites import Suite, scene
 
 SWOOP = Path(__file__).parents[1] / "sim" / "rig" / "swoop.toml"
 _SHARES = (0.25, 0.42, 0.9)  # of the swoop, besides its peaks: diving, arriving and slowing down
@@ -46,19 +47,32 @@ def _fly(job):
     return fly_rig(*job)
 
 
+def _count(flights):
+    verdicts = []
+    for name, mission, setup in flights:
+        verdicts.append(v := fly_rig(mission, setup))
+        say(f"{name}: {v}; attempts {v.attempts}, replans {v.replans}, late ticks {v.late_ticks}")
+    complete = [verdict for verdict in verdicts if verdict.complete]
+    print(
+        f"{len(complete)} of {len(verdicts)} complete, "
+        f"{sum(v.attempts == 1 for v in complete)} at the first attempt; "
+        f"{sum(v.crashed for v in verdicts)} crashed; "
+        f"hardest landing {max(v.touchdown_speed for v in verdicts):.2f} m/s"
+    )
+
+
 @app.command
 def flights(count: int = 20, *, px4: Path | None = None, first_seed: int = 0):
     """Fly the example mission in real time, under other disturbances each time."""
-    mission, verdicts = load_mission(EXAMPLE_MISSION), []
-    for seed in range(first_seed, first_seed + count):
-        verdicts.append(verdict := fly_rig(replace(mission, sim=Replay(seed=seed)), Setup(px4=px4)))
-        say(f"seed {seed}: {verdict}; attempts {verdict.attempts}, late ticks {verdict.late_ticks}")
-    complete = [verdict for verdict in verdicts if verdict.complete]
-    print(
-        f"{len(complete)} of {count} complete, {sum(v.attempts == 1 for v in complete)} at the "
-        f"first attempt; {sum(v.crashed for v in verdicts)} crashed; "
-        f"hardest landing {max(v.touchdown_speed for v in verdicts):.2f} m/s"
-    )
+    mission, seeds = load_mission(EXAMPLE_MISSION), range(first_seed, first_seed + count)
+    _count([(f"seed {n}", replace(mission, sim=Replay(seed=n)), Setup(px4=px4)) for n in seeds])
+
+
+@app.command
+def scenes(suite: Suite, count: int = 10, *, vehicle: Path | None = None, stepped: bool = True):
+    """Fly the first scenes of a suite, each from the floor to the floor."""
+    setup = Setup(vehicle, stepped)
+    _count([(f"scene {index}", scene(suite, index), setup) for index in range(count)])
 
 
 @app.command

@@ -102,3 +102,21 @@ def test_with_a_broken_bundle_it_says_so_and_still_lands(vehicle, mission, tmp_p
     router = Router(vehicle, None, tmp_path)
     assert "manifest.json" in router.check_bundle()
     assert router.landing(Scene(mission), StartState(mission.start)).trajectory.ok
+
+
+def test_with_nobody_to_plan_a_landing_it_stops_over_clear_floor(simulator, router, mission):
+    def stop(unattended):
+        session = flown_until(simulator, router, mission, -0.8)
+        session.episode.inputs.land, session.episode.inputs.unattended = True, unattended
+        session.run()
+        return abs(session.episode.plant.p_WB[0])
+
+    assert stop(False) < 0.6 < stop(True)
+
+
+def test_a_replan_has_stops_from_where_it_joins_on(router, mission):
+    leg = router.manoeuvre(Scene(mission), StartState(mission.start))
+    moved = replace(mission.objects[0], center=(0.1, 0.1, 0.6))
+    assert router.replan(leg.pursuit, 0.5, mission.objects[0], None, None) is None
+    reference = router.replan(leg.pursuit, 0.5, moved, None, None).reference
+    assert reference.stop_at[[0, reference.stops - 1]] == pytest.approx([0.5, reference.duration])

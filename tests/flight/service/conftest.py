@@ -132,6 +132,7 @@ def shared_lab():
 def lab(shared_lab):
     """Ready to fly from the origin. Each test leaves it on the floor."""
     shared_lab.body.p_WB = 0.0, 0.0, 0.2
+    shared_lab.bench.can = 1.2, 0.0, 0.6
     shared_lab.run_for(0.6)
     shared_lab.await_ready()
     return shared_lab

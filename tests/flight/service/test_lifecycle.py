@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import pytest
 from msgspec.structs import replace
@@ -19,7 +20,9 @@ from flight.client import ServiceError
 from flight.px4.status import Mode
 from flight.service.clocks import DeadlineClock
 from flight.service.config import load_config, load_hardware
+from flight.service.preflight import Preflight
 from flight.service.stopwatch import Stopwatch
+from flight.service.system import Privileges
 from flight.timing.measure import measure
 from flight.timing.verdict import shortfalls, timing_text
 from planner.mission import load_mission
@@ -94,6 +97,31 @@ def test_real_hardware_needs_its_own_vehicle_file_and_calibration(tmp_path):
     own.write_text(REFERENCE_VEHICLE.read_text().replace("mass = 1.45", "mass = 1.5"))
     with pytest.raises(InputError, match="arm calibrate"):
         load_hardware(replace(config, vehicle=str(own)))
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "words"),
+    [("-0.25]", "-0.20]", "land on them"), ("= -0.10", "= -0.02", "cannot reach")],
+)
+def test_a_vehicle_must_be_able_to_stow_its_arm_above_its_feet(examples, edited, old, new, words):
+    own = edited(examples / "heavy-vehicle.toml", old, new)
+    (config := own.with_name("service.toml")).write_text(f'vehicle = "{own.name}"{CONFIG}')
+    with pytest.raises(InputError, match=words):
+        load_hardware(load_config(config))
+
+
+@pytest.mark.parametrize(("realtime", "ok"), [(True, False), (False, True)])
+def test_without_real_time_priority_it_arms_only_if_told_to(tmp_path, vehicle, realtime, ok):
+    (tmp_path / "service.toml").write_text(CONFIG)
+    config = replace(load_config(tmp_path / "service.toml"), realtime=realtime)
+    cockpit = SimpleNamespace(listeners=[], report=SimpleNamespace(privileges=Privileges()))
+    assert Preflight(config, vehicle, cockpit, None)._real_time().ok == ok
+
+
+def test_a_mistyped_method_is_named_as_the_file_is_read(tmp_path):
+    (tmp_path / "service.toml").write_text(f'method = "Heuristic"{CONFIG}')
+    with pytest.raises(InputError, match="did you mean 'heuristic'"):
+        load_config(tmp_path / "service.toml")
 
 
 def test_hold_imports_nothing_slow_and_says_when_no_service_answers(tmp_path):

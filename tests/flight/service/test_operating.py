@@ -106,6 +106,28 @@ def test_a_miss_is_retried_where_mocap_says_and_then_given_up(lab, capsys):
     assert attempts[0]["object_position"] == pytest.approx(lab.bench.can, abs=0.003)
 
 
+def test_an_object_seen_in_mid_air_is_not_flown_at(lab, capsys):
+    lab.bench.can = 1.2, 0.0, 1.0
+    lab.run_for(0.3)
+    code, ending = flight(lab, capsys, "run", lab.mission("2.2, 0.0, 1.0", grasp=True))
+    assert (code, ending["log"]) == (1, None)
+    assert "'can' is at [1.20, " in ending["reason"]
+
+
+def test_a_moving_object_has_to_be_tracked(lab, capsys):
+    path = lab.mission("2.2, 0.0, 1.0", grasp=True)
+    text = path.read_text().replace('"can"', '"jar"')
+    path.write_text(text.replace("[[step]]", "velocity = [0, 0.2, 0]\n[[step]]"))
+    code, ending = flight(lab, capsys, "run", path)
+    assert (code, ending["log"]) == (1, None)
+    assert "'jar' moves, and mocap does not see it" in ending["reason"]
+
+
+def test_timing_will_not_run_beside_a_service(lab, capsys):
+    assert lab.call(run, app, ["timing", "--socket", lab.socket]) == 2
+    assert "stop it first" in capsys.readouterr().err
+
+
 def test_repeat_waits_for_the_operator_between_flights(lab, capsys, monkeypatch):
     monkeypatch.setattr("sys.stdin", io.StringIO("\n"))
     code, endings = finish(lab, capsys, begin(lab, "run", lab.mission(), "--repeat", 3))

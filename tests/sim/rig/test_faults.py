@@ -104,3 +104,7 @@ def test_a_fault_can_strike_in_the_middle_of_a_swoop():
     verdict = fly("servo-overload", mission="swoop.toml", at=0.9)
     assert verdict.phases[verdict.phases.index("abort") - 1] == "execute"
     assert verdict.response_time <= 0.5
+
+
+def test_a_service_killed_with_its_arm_out_still_lands_on_its_feet():
+    assert fly("service-kill", mission="swoop.toml", at=2.3).modes == ["offboard", "land"]
