@@ -30,8 +30,9 @@ class Chase:
         return self.leg.pursuit
 
     async def run(self) -> None:
-        cockpit = self._cockpit
-        await cockpit.until(lambda: self._crew.flies(self.leg))
+        cockpit, leg = self._cockpit, self.leg
+        # The tick takes a leg up early, but would leave a revision waiting until it begins.
+        await cockpit.until(lambda: self._crew.flies(leg) and cockpit.now >= leg.reference.begins)
         try:
             while cockpit.phase == Phase.EXECUTE:
                 next_look = cockpit.now + PERIOD - TICK_PERIOD / 2

@@ -69,9 +69,9 @@ def flights(count: int = 20, *, px4: Path | None = None, first_seed: int = 0):
 
 
 @app.command
-def scenes(suite: Suite, count: int = 10, *, vehicle: Path | None = None, stepped: bool = True):
+def scenes(suite: Suite, count: int = 10, *, vehicle: Path | None = None, real_time: bool = False):
     """Fly the first scenes of a suite, each from the floor to the floor."""
-    setup = Setup(vehicle, stepped)
+    setup = Setup(vehicle, stepped=not real_time)
     _count([(f"scene {index}", scene(suite, index), setup) for index in range(count)])
 
 

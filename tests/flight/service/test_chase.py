@@ -48,3 +48,14 @@ def test_the_loop_drops_a_revision_that_is_late_or_would_undo_a_stop(phase, now,
     loop = Stub(operator=operator, _phase=phase, _plan_bytes=plan.data, _unannounced=None)
     ControlLoop._obey(loop, now, wait=False)
     assert plan.any() == taken
+
+
+def test_nothing_is_revised_before_the_leg_begins(mission, trajectory):
+    async def until(condition):
+        for cockpit.now in (0.95, 1.0):
+            looks.append(condition())
+
+    looks, cockpit = [], Stub(phase=Phase.HOVER, until=until)
+    leg = Leg(Reference.new(begins=1.0), trajectory, mission)
+    asyncio.run(Chase(Stub(cockpit=cockpit, flies=bool), leg, None).run())
+    assert looks == [False, True]
