@@ -42,12 +42,12 @@ WEIGHTS = TaskWeights.new(
     speed_margin=0.03,
 )
 # Where the vehicle can turn back sharply, the tool swings past the object and a finger lands on it.
-_STURDY = copy(WEIGHTS)
-_STURDY.velocity[:], _STURDY.axis = (1.5, 3.0, 2.0), 3.0
-_STURDY.funnel, _STURDY.funnel_slope = 50.0, 0.25
+STURDY = copy(WEIGHTS)
+STURDY.velocity[:], STURDY.axis = (1.5, 3.0, 2.0), 3.0
+STURDY.funnel, STURDY.funnel_slope = 50.0, 0.25
 _SHARP_TILT_RATE, _SHARP_TURN = 2.0, 0.7  # rad/s, and straightness
 # An object stays as askew in the fingers as it was taken, so one to be set down is taken level.
-_CAREFUL = copy(_STURDY)
+_CAREFUL = copy(STURDY)
 _CAREFUL.velocity[:], _CAREFUL.axis = (4.0, 4.0, 3.0), 8.0
 
 _TURN_PER_METRE = 0.7  # rad of yaw on the way to a grasp, which keeps the turn gentle
@@ -77,12 +77,13 @@ def aim(step: GraspStep, situation: Situation) -> Aim:
     careful = bar or isinstance(situation.following, PlaceStep)
     body = body_above(vehicle, expected)
     as_trained = not (careful or any(item.velocity)) and situation.yaw is None
-    sharp = situation.tilt_limit > _SHARP_TILT_RATE and straightness(situation, body) < _SHARP_TURN
+    straight = straightness(situation, body)
+    sharp = situation.tilt_limit > _SHARP_TILT_RATE and straight < _SHARP_TURN
     task = new_task(
         Kind.GRASP,
         situation,
         point,
-        _CAREFUL if careful else WEIGHTS if as_trained and not sharp else _STURDY,
+        _CAREFUL if careful else WEIGHTS if as_trained and not sharp else STURDY,
         heading,
         yaw,
         drift=item.velocity,
@@ -93,7 +94,7 @@ def aim(step: GraspStep, situation: Situation) -> Aim:
         as_trained=as_trained,
         traits=object_traits(item, heading),
     )
-    speed = min(0.6 * straightness(situation, body), 0.5 * situation.speed_limit)
+    speed = min(0.6 * straight, 0.5 * situation.speed_limit)
     ahead = (math.cos(heading), math.sin(heading), 0.0)
     v = add_scaled(item.velocity, max(step.min_speed, speed), ahead)
     a = (0.0, 0.0, min(_CLIMB_OUT, 0.5 * situation.lift_limit))
@@ -107,16 +108,18 @@ def grip_height(gripper: Gripper, item: Object) -> float:
 
 
 def check_fits(gripper: Gripper, item: Object) -> None:
-    key, height = f"size is {list(item.size)}", item.size[2]
+    height = item.size[2]
     tallest = 2 * gripper.tool - gripper.finger_width
     lowest = FINGERTIP_HEIGHT + gripper.finger_width / 2
     if item.width >= gripper.opening and not _is_bar(gripper, item):
         raise InputError(
-            f"{key}; the gripper needs it under {gripper.opening:g} m across, "
+            f"size is {list(item.size)}; the gripper needs it under {gripper.opening:g} m across, "
             f"or a bar at most {_THIN * gripper.opening:.3f} m wide"
         )
     if not lowest <= height <= tallest:
-        raise InputError(f"{key}; the gripper needs it {lowest:g} to {tallest:g} m high")
+        raise InputError(
+            f"size is {list(item.size)}; the gripper needs it {lowest:g} to {tallest:g} m high"
+        )
 
 
 def object_traits(item: Object, heading: float) -> tuple[float, ...]:
