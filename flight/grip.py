@@ -51,11 +51,14 @@ def feel(
         sag = gripping.unladen_scale - disturbances.thrust_scale
         gripping.unladen_scale -= clamp(sag, -_SAG * TICK_PERIOD, _SAG * TICK_PERIOD)
     load = gripping.unladen_scale / disturbances.thrust_scale - 1.0
-    straining = load > max_load or off_course > _HELD_BACK or norm(vec(disturbances.force)) > _PULL
+    held_back = off_course > _HELD_BACK or norm(vec(disturbances.force)) > _PULL
     empty = gripping.closed and grip == Grip.EMPTY
-    strained = gripping.closed and grip == Grip.HELD and straining
+    # What is caught drags on the fingers before they have settled, and the vehicle is sinking.
+    too_heavy = load > max_load and grip in (Grip.MOVING, Grip.HELD)
+    strained = gripping.closed and (too_heavy or (held_back and grip == Grip.HELD))
+    strain = TICK_PERIOD * clamp(load / max_load, 1.0, 2.0)
     gripping.empty_for = gripping.empty_for + TICK_PERIOD if empty else 0.0
-    gripping.strained_for = gripping.strained_for + TICK_PERIOD if strained else 0.0
+    gripping.strained_for = gripping.strained_for + strain if strained else 0.0
     missed, snagged = gripping.empty_for > _EMPTY_TIME, gripping.strained_for > _STRAIN_TIME
     if missed or snagged:
         gripping.closed = False

@@ -21,3 +21,10 @@ def test_only_a_sudden_load_counts_as_a_snag(thrust_scale, let_go):
     for t in np.arange(0.0, 3.0, TICK_PERIOD):
         feel(gripping, t, Grip.HELD, Disturbances.new(thrust_scale=thrust_scale(t)), 0.0, 0.155)
     assert gripping.closed != let_go
+
+
+def test_a_heavy_drag_opens_fingers_that_have_not_yet_settled():
+    gripping = Gripping.new(closed=True, unladen_scale=1.0)
+    for t in np.arange(0.0, 0.08, TICK_PERIOD):
+        feel(gripping, t, Grip.MOVING, Disturbances.new(thrust_scale=0.7), 0.0, 0.155)
+    assert not gripping.closed
