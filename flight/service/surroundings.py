@@ -7,6 +7,7 @@ from flight.legs import Scene
 from flight.service.cockpit import Cockpit
 from flight.service.messages import MANOEUVRE_NOTICE
 from flight.service.sightings import UNSEEN
+from flight.supervisor import Event
 from planner.carts import Carts, obstacles_with, timeless_room
 from planner.mission import Mission, Object
 from planner.scenery import with_steps
@@ -51,7 +52,9 @@ class Surroundings:
     def at_rest(self) -> Scene:
         """Return the scene for a leg that has no steps."""
         carrying = self.carrying if self._cockpit.sample.gripping else None
-        held, now = carrying.name if carrying else None, self._cockpit.now
+        # What was let go as snagged may still lie between the fingers, and would bar every way.
+        in_hand = carrying or self._cockpit.cause == Event.SNAGGED
+        held, now = self.carrying.name if self.carrying and in_hand else None, self._cockpit.now
         objects = [self._seen(item, now) for item in self.mission.objects if item.name != held]
         self.carts |= self._carts_under([item for item in objects if self.is_tracked(item.name)])
         return Scene(timeless_room(self.mission, self.carts, objects), carrying)
