@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 from common.cli import say
 from common.durable import write_whole
@@ -19,7 +19,7 @@ from deploy.service import Service
 from deploy.shelf import Shelf
 from flight.service.config import ServiceConfig, load_hardware
 from flight.service.preflight import MIN_FREE_MB
-from planner.bundle import MANIFEST, Method, checksum, load_bundle
+from planner.bundle import MANIFEST, checksum, load_bundle
 from planner.planning import Planner
 from planner.warm_up import warm_up_mission
 
@@ -85,7 +85,7 @@ def _verify(folder: Path, config: ServiceConfig, budget_ms: float) -> tuple[str,
         bundle = load_bundle(folder, vehicle)
     except InputError as error:
         raise DeployError(str(error).removeprefix(f"{folder}: ")) from None
-    planner = Planner(vehicle, cast(Method, config.method) or None, bundle)
+    planner = Planner(vehicle, config.method, bundle)
     mission, times = warm_up_mission(vehicle), []
     for _ in range(1 + _TIMED_PLANS):
         began = time.thread_time()
