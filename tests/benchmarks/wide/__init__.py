@@ -4,7 +4,7 @@ import tempfile
 from pathlib import Path
 from typing import Literal
 
-from tests.benchmarks.wide import flying, learning, logs, planning
+from tests.benchmarks.wide import flying, learning, logs, planning, pushing
 from tests.benchmarks.wide.stopwatch import HEADER
 
 PARTS = {
@@ -17,6 +17,7 @@ PARTS = {
     "evaluation": flying.evaluation,
     "training": learning.training,
     "logs": logs.logs,
+    "push": pushing.push,
 }
 
 
