@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: setup physx demo test lint benchmark
+.PHONY: setup physx demo test test-slow lint benchmark
 
 setup: .venv/installed
 
@@ -11,7 +11,10 @@ demo: setup
 	$(BIN)/sim fly examples/grasp.toml --report report.html
 
 test: lint
-	$(BIN)/pytest --numprocesses auto --dist worksteal
+	$(BIN)/pytest --numprocesses auto --dist worksteal -m 'not slow'
+
+test-slow: .venv/installed-dev
+	$(BIN)/pytest -m slow
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

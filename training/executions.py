@@ -21,6 +21,7 @@ from sim.draws import draw
 from sim.excerpt import fly_many_excerpts
 from sim.outcome import Failure
 from training.labels import THOROUGH
+from training.own_world import World
 from training.skills import SKILLS
 from training.store import Arrays, load, stacked
 from training.workshop import Brief, Scene, Workshop, last_problem
@@ -40,13 +41,13 @@ class Examples(NamedTuple):
     scene: Array  # equal among the executions of one scene, which are adjacent
 
 
-def execute_scenes(brief: Brief, indices: range) -> Arrays:
+def execute_scenes(brief: Brief, indices: range, world: World = draw) -> Arrays:
     shop, planned, scenes, rows = Workshop(brief), [], [], []
     for scene in shop.scenes(indices):
         mission, trajectories = scene.mission, list(_varied_plans(shop, scene))
         flights = [joined([*scene.lead_up, trajectory]) for trajectory in trajectories]
         planned.append((mission, trajectories))
-        scenes.append((mission, flights, draw(mission)))
+        scenes.append((mission, flights, world(mission)))
     flown = fly_many_excerpts(shop.simulator, scenes)
     for (mission, trajectories), outcomes in zip(planned, flown, strict=True):
         for trajectory, outcome in zip(trajectories, outcomes, strict=True):

@@ -13,7 +13,7 @@ from common.cli import new_app
 from planner.bundle import Method
 from planner.planning import Planner
 from sim.suites import Stream, Suite, scene
-from tests.benchmarks import loops, peers, rig
+from tests.benchmarks import deployment, loops, peers, rig
 from tests.benchmarks.backends import agreement, backends
 from tests.benchmarks.calibration import calibration
 from tests.benchmarks.missions import missions
@@ -29,6 +29,7 @@ app.command(missions)
 app.command(wide)
 app.command(wires)
 app.command(rig.app)
+app.command(deployment.app)
 
 _EXAMPLE = Path(__file__).parents[2] / "examples" / "grasp.toml"
 

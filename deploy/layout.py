@@ -1,0 +1,59 @@
+"""Where things are on the vehicle. The installer uses it before anything else is installed."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+UNIT, USER = "osprey.service", "osprey"
+COMPLETE = "complete"  # the file that is written last in a release
+
+
+class DeployError(RuntimeError):
+    """The work failed. The message is one line: the cause, and the remedy."""
+
+
+@dataclass(frozen=True)
+class Layout:
+    root: Path = Path("/")
+
+    @property
+    def is_system(self) -> bool:
+        """Any other root is a test's: no user is made, and nothing outside it is touched."""
+        return self.root == Path("/")
+
+    @property
+    def releases(self) -> Path:
+        return self.root / "opt/osprey/releases"
+
+    @property
+    def current(self) -> Path:
+        """A link to the release in use, which is a virtual environment."""
+        return self.root / "opt/osprey/current"
+
+    @property
+    def config(self) -> Path:
+        return self.root / "etc/osprey/flight.toml"
+
+    @property
+    def state(self) -> Path:
+        return self.root / "var/lib/osprey"
+
+    @property
+    def bundles(self) -> Path:
+        return self.state / "bundles"
+
+    @property
+    def cache(self) -> Path:
+        return self.root / "var/cache/osprey"
+
+    @property
+    def failure(self) -> Path:
+        """Why the service last failed to start."""
+        return self.state / "failure.txt"
+
+    @property
+    def systemctl(self) -> Path:
+        return self.root / "usr/bin/systemctl"
+
+    def module(self, name: str, *arguments: str) -> list[str]:
+        """Return the command that runs one of this package's modules on the vehicle."""
+        return [str(self.current / "run"), f"deploy.{name}", str(self.root), *arguments]
