@@ -1,20 +1,24 @@
 """What is drawn for each episode and hidden from planner and controller."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cache
 
 import numpy as np
 
 from common.records import Array
 from common.vectors import ZERO, Vec3, vec
+from common.vehicle import Vehicle, load_vehicle
 from planner.mission import Mission
 
 # Columns of the standard normal noise that an episode consumes, one row a tick.
 GUST, ACCELEROMETER, GYRO, MOCAP_POSITION, MOCAP_ANGLE = range(0, 15, 3)
 
+_reference = cache(load_vehicle)
+
 
 @dataclass(frozen=True)
 class Draws:
-    """The ranges are the benchmark's: they describe the world, not the vehicle file's beliefs."""
+    """The ranges are the benchmark's."""
 
     seed: int
     mass_scale: float
@@ -68,4 +72,21 @@ def draw(mission: Mission, seed: int | None = None) -> Draws:
         finger_friction=rng.uniform(0.7, 1.0),
         object_shifts=tuple(level(0.002) for _ in mission.objects),
         object_masses=tuple(item.mass or rng.uniform(0.02, 0.12) for item in mission.objects),
+    )
+
+
+def draw_for(vehicle: Vehicle, mission: Mission) -> Draws:
+    """Move the draws from about the reference vehicle's lag, drag and delays to about its own."""
+    drawn, usual = draw(mission), _reference()
+
+    def moved(value: float, own: float, reference: float) -> float:
+        return max(value + (own - reference), own / 4)
+
+    return replace(
+        drawn,
+        rotor_lag=moved(drawn.rotor_lag, vehicle.rotors.lag, usual.rotors.lag),
+        drag=moved(drawn.drag, vehicle.body.drag, usual.body.drag),
+        command_delay=moved(drawn.command_delay, vehicle.autopilot.delay, usual.autopilot.delay),
+        mocap_delay=moved(drawn.mocap_delay, vehicle.mocap.delay, usual.mocap.delay),
+        servo_delay=moved(drawn.servo_delay, vehicle.arm.servo.delay, usual.arm.servo.delay),
     )

@@ -15,7 +15,7 @@ from planner.planning import Planner
 from planner.trajectory import Trajectory
 from sim.airframe import build_airframe
 from sim.backend import MUJOCO, Backend
-from sim.draws import Draws, draw
+from sim.draws import Draws, draw_for
 from sim.episode import Episode, Frame
 from sim.following import Follower, needs_following
 from sim.mujoco_world import MujocoWorld
@@ -61,7 +61,7 @@ class Simulator:
 
         An object that moves is followed with `planner`, by default one with the heuristic seed.
         """
-        flight = self._unflown(mission, trajectory, draws or draw(mission))
+        flight = self._unflown(mission, trajectory, draws or draw_for(self.vehicle, mission))
         return self._fly([flight], record, conductor, planner)[0]
 
     def fly_many(
@@ -71,7 +71,9 @@ class Simulator:
         planner: Planner | None = None,
     ) -> list[Flight]:
         """Fly each under its mission's own draws, as many at once as the back end takes."""
-        flights = [self._unflown(mission, plan, draw(mission)) for mission, plan in plans]
+        flights = [
+            self._unflown(mission, plan, draw_for(self.vehicle, mission)) for mission, plan in plans
+        ]
         return self._fly(flights, record, None, planner)
 
     def prepare(

@@ -1,6 +1,6 @@
 """Flies two bundles on the same scenes under the same disturbances, and counts the difference."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -13,11 +13,13 @@ from common.vehicle import Vehicle
 from planner.bundle import Bundle
 from planner.mission import Mission
 from planner.planning import Planner
+from sim.draws import Draws, draw_for
 from sim.parallel import Spread
 from sim.simulator import Simulator
 from sim.suites import GRASP_SUITES
-from training.own_world import World, world_of
 from training.scenes import suite_scenes
+
+World = Callable[[Mission], Draws]
 
 _BATCH = 25  # scenes a job
 _SIGNIFICANT = 0.05
@@ -28,7 +30,7 @@ def compare_bundles(
 ) -> dict[str, Any]:
     """Return counts for each suite, and a sign test on the scenes where the two differ."""
     missions = [m for suite in GRASP_SUITES for m in suite_scenes(vehicle, suite, scenes, "tuning")]
-    world, suites = world_of(vehicle), {}
+    world, suites = partial(draw_for, vehicle), {}
     both = [completions(bundle, vehicle, world, missions, spread) for bundle in (old, new)]
     by_suite = np.reshape(both, (2, len(GRASP_SUITES), scenes)).swapaxes(0, 1)
     for suite, (before, after) in zip(GRASP_SUITES, by_suite, strict=True):

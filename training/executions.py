@@ -17,11 +17,10 @@ from planner.formulate import Formulator
 from planner.mission import Mission
 from planner.motion import POWERS, YAW
 from planner.trajectory import StartState, Trajectory, joined
-from sim.draws import draw
+from sim.draws import draw_for
 from sim.excerpt import fly_many_excerpts
 from sim.outcome import Failure
 from training.labels import THOROUGH
-from training.own_world import World
 from training.skills import SKILLS
 from training.store import Arrays, load, stacked
 from training.workshop import Brief, Scene, Workshop, last_problem
@@ -41,13 +40,13 @@ class Examples(NamedTuple):
     scene: Array  # equal among the executions of one scene, which are adjacent
 
 
-def execute_scenes(brief: Brief, indices: range, world: World = draw) -> Arrays:
+def execute_scenes(brief: Brief, indices: range) -> Arrays:
     shop, planned, scenes, rows = Workshop(brief), [], [], []
     for scene in shop.scenes(indices):
         mission, trajectories = scene.mission, list(_varied_plans(shop, scene))
         flights = [joined([*scene.lead_up, trajectory]) for trajectory in trajectories]
         planned.append((mission, trajectories))
-        scenes.append((mission, flights, world(mission)))
+        scenes.append((mission, flights, draw_for(brief.vehicle, mission)))
     flown = fly_many_excerpts(shop.simulator, scenes)
     for (mission, trajectories), outcomes in zip(planned, flown, strict=True):
         for trajectory, outcome in zip(trajectories, outcomes, strict=True):

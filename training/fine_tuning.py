@@ -23,7 +23,6 @@ from training.executions import (
     execute_scenes,
     executions_in,
 )
-from training.own_world import world_of
 from training.packing import with_critic
 from training.store import Arrays
 from training.workshop import Brief
@@ -47,7 +46,7 @@ def simulated_examples(
     jobs = [scenes[first : first + _SHARD] for first in range(0, len(scenes), _SHARD)]
     shards: list[Arrays] = []
     for brief, share in ((hand_set, jobs[::2]), (learned, jobs[1::2])):
-        work = partial(execute_scenes, brief, world=world_of(vehicle))
+        work = partial(execute_scenes, brief)
         shards += progress(spread(work, share), len(share), "Simulating")
     return examples_of(vehicle, executions_in(shards))
 

@@ -19,7 +19,7 @@ from estimation.mocap_servers import NatNetServer, VrpnServer
 from flight.service.config import ServiceConfig, load_config, load_hardware
 from flight.signals import TICK_PERIOD
 from planner.mission import Mission
-from sim.draws import draw
+from sim.draws import draw_for
 from sim.rig.autopilot import Autopilot, StandInAutopilot
 from sim.rig.hil import HitlBoard
 from sim.rig.radio import Radio
@@ -60,7 +60,8 @@ class Bench:
     """`stack` comes to own all that must be closed, and `folder` takes the scratch files."""
 
     def __init__(self, mission: Mission, setup: Setup, folder: Path, stack: ExitStack) -> None:
-        vehicle, draws = load_vehicle(setup.vehicle), draw(mission)
+        vehicle = load_vehicle(setup.vehicle)
+        draws = draw_for(vehicle, mission)
         if not setup.stepped:  # here a command waits for the rig's next tick, which counts
             command, servo = draws.command_delay - TICK_PERIOD, draws.servo_delay - TICK_PERIOD
             draws = replace(draws, command_delay=command, servo_delay=servo)

@@ -35,7 +35,9 @@ def fly_odd(mission, logs, vehicle=None, models="", **others):
         return ServiceProcess(structs.replace(config, models=str(models), retries=0), *arguments)
 
     world = odd_world(load_vehicle(vehicle), **others)
-    with patch.multiple("sim.rig.bench", draw=world, ServiceProcess=service):
+    with patch.multiple(
+        "sim.rig.bench", draw_for=lambda _, mission: world(mission), ServiceProcess=service
+    ):
         return fly_rig(mission, Setup(vehicle, stepped=True, logs=logs))
 
 

@@ -11,12 +11,11 @@ from common.errors import InputError
 from common.vehicle import REFERENCE_VEHICLE, load_vehicle
 from planner.bundle import SHIPPED_BUNDLE, critic_files, load_bundle
 from planner.mission import Replay, load_mission
-from sim.draws import draw
+from sim.draws import draw, draw_for
 from tests.training.odd_vehicle import PLANTED, fly_odd, planted_in
 from training import comparison
 from training.cli import app
 from training.corrections import LabelTable
-from training.own_world import world_of
 
 
 @pytest.fixture(scope="module")
@@ -102,9 +101,9 @@ def test_a_comparison_fails_only_on_a_clear_loss(monkeypatch, capsys, lost, code
 
 
 def test_the_simulated_world_follows_the_vehicle_file(vehicle, mission):
-    assert world_of(vehicle)(mission) == draw(mission)
+    assert draw_for(vehicle, mission) == draw(mission)
     slow = replace(vehicle, rotors=replace(vehicle.rotors, lag=0.06))
-    assert world_of(slow)(mission).rotor_lag == pytest.approx(draw(mission).rotor_lag + 0.03)
+    assert draw_for(slow, mission).rotor_lag == pytest.approx(draw(mission).rotor_lag + 0.03)
 
 
 def fitted(logs, folder, capsys):

@@ -12,7 +12,7 @@ from planner.bundle import Bundle, Method, prior_file
 from planner.mission import Mission
 from planner.prior import VARIABLES
 from planner.problem import Problem
-from sim.draws import draw
+from sim.draws import draw_for
 from sim.evaluation import Evaluation, Stack, evaluate
 from sim.excerpt import fly_excerpts
 from sim.suites import GRASP_SUITES
@@ -124,7 +124,7 @@ def flown_elites(brief: Brief, indices: range) -> store.Arrays:
     for scene in shop.scenes(indices):
         mission, candidates = scene.mission, _candidates(shop, scene.problem, scene.rng)
         plans = [candidate.trajectory for candidate in candidates]
-        outcomes = fly_excerpts(shop.simulator, mission, plans, draw(mission))
+        outcomes = fly_excerpts(shop.simulator, mission, plans, draw_for(brief.vehicle, mission))
         if won := [c for c, outcome in zip(candidates, outcomes, strict=True) if outcome.complete]:
             rows.append(label_row(scene, min(won, key=lambda c: c.trajectory.cost)))
     return store.stacked(rows)
