@@ -7,6 +7,7 @@ import tomllib
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
+from unicodedata import normalize
 
 import msgspec
 from msgspec import inspect
@@ -42,7 +43,7 @@ def read_settings(path: str | Path, kind: type[Kind], ignore_others: bool = Fals
         try:
             if Path(path).stat().st_size > _LARGEST_FILE:
                 raise InputError(f"it is over {_LARGEST_FILE // 10**6} MB; check the path")
-            table = tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))
+            table = tomllib.loads(normalize("NFC", Path(path).read_text(encoding="utf-8-sig")))
         except OSError as error:
             raise InputError(f"{error.strerror}; check the path") from None
         except UnicodeDecodeError:

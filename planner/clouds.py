@@ -15,6 +15,7 @@ from planner.solids import Solid, build_solids, distance, is_beyond
 MAX_BOXES = 20_000
 MAX_CELLS = 10**8
 
+_SUNK = 0.2  # m under the floor, where a scan has only stray points unless its axes are wrong
 _KNOWN = 0.05  # m; a point this near the floor, or a listed obstacle or object, is a part of it
 
 
@@ -23,11 +24,18 @@ def cloud_obstacles(mission: Mission, cloud: Cloud, folder: Path, name: str) -> 
     points = read_points(folder / cloud.file) * cloud.scale
     points = points[np.isfinite(points).all(axis=1)]  # scanners mark a missing return with NaN
     low, high = np.array(mission.room.min), np.array(mission.room.max)
-    inside = ((low <= points) & (points <= high)).all(axis=1)
+    within = (low <= points) & (points <= high)
+    inside = within.all(axis=1)
     if not inside.sum() > len(points) / 20:
         raise InputError(
             f"{inside.sum()} of its {len(points)} points are in the room; "
             "set `scale` so that they are in metres, and give them the world's axes, z up"
+        )
+    over_floor = within[:, :2].all(axis=1)
+    if (sunk := (over_floor & (points[:, 2] < -_SUNK)).sum()) > over_floor.sum() / 20:
+        raise InputError(
+            f"{sunk} of its {len(points)} points lie below the floor; "
+            "give them the world's axes, with z up and the floor at z = 0"
         )
     points = points[inside & (points[:, 2] > _KNOWN)]
     unknown = np.ones(len(points), bool)

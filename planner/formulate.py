@@ -297,5 +297,8 @@ def _segments(a: Vec3, b: Vec3, fewest: int, path: Route) -> int:
         return max(fewest + 1, math.ceil(length_of(path) / tuning.LONGEST_ROUTED_SEGMENT))
     count = max(fewest, math.ceil(math.dist(a, b) / tuning.LONGEST_SEGMENT))
     if count > tuning.MAX_LEG_SEGMENTS:
-        raise InputError(f"a leg is {math.dist(a, b):.0f} m long; divide it with via steps")
+        there = ", ".join(f"{coordinate:.1f}" for coordinate in b)
+        raise InputError(
+            f"the leg to [{there}] is {math.dist(a, b):.0f} m long; divide it with via steps"
+        )
     return count

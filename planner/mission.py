@@ -14,7 +14,8 @@ from planner.steps import GateStep, GraspStep, PlaceStep, Step, ThrowStep, ViaSt
 
 MOST = {"step": 10_000, "object": 1_000, "obstacle": 100_000, "cloud": 16, "wall": 100}
 
-_WIDEST_ROOM, _HIGHEST_ROOM = 1000.0, 100.0  # m
+_WIDEST_ROOM, _HIGHEST_ROOM, _FAR_OUTSIDE = 1000.0, 100.0, 100.0  # m
+_FASTEST_OBJECT = 10.0  # m/s
 
 
 class Room(Settings, frozen=True):
@@ -181,6 +182,22 @@ def _check_plausible(mission: Mission) -> None:
             f"room is {x:g} by {y:g} by {z:g}; give every length in metres, for a room of at most "
             f"{_WIDEST_ROOM:g} across and {_HIGHEST_ROOM:g} high"
         )
+    for number, obstacle in enumerate(mission.obstacles, start=1):
+        if math.dist(obstacle.center, low) > math.hypot(x, y, z) + _FAR_OUTSIDE:
+            raise InputError(
+                f"obstacle[{number}].center is {list(obstacle.center)}, far outside the room; "
+                "give it in metres"
+            )
+    for number, step in enumerate(mission.steps, start=1):
+        lengths = {key: getattr(step, key, 0.0) for key in ("opening", "depth", "min_range")}
+        for key, length in (lengths | {"size": min(getattr(step, "size", [0.0]))}).items():
+            if length > max(x, y, z):
+                raise InputError(f"step[{number}].{key} is larger than the room; give it in metres")
+    for number, item in enumerate(mission.objects, start=1):
+        if math.hypot(*item.velocity) > _FASTEST_OBJECT:
+            raise InputError(
+                f"object[{number}].velocity is over {_FASTEST_OBJECT:g}; give it in m/s"
+            )
     # The floor is at z = 0, so a room that begins near y = 0 and goes far below is on its side.
     if low[2] <= -1.0 < low[1] or high[2] <= 0.0:
         raise InputError(

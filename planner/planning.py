@@ -87,8 +87,9 @@ class Planner:
             calls += len(tried)
             iterations += sum(candidate.trajectory.iterations for candidate in tried)
             if best is None:
-                late = f" (the budget of {budget_ms} ms ran out)" if now_ns() >= deadline else ""
-                parts = [Trajectory(explain(mission, course, window, tried) + late)]
+                late = f"the budget of {budget_ms} ms ran out, so try a larger one. By then: "
+                why = late * (now_ns() >= deadline) + explain(mission, course, window, tried)
+                parts = [Trajectory(why)]
                 break
             parts.append(window.kept_part(best))
             if reason := objection(course, window, parts[-1]):

@@ -74,7 +74,8 @@ class Scenery:
         if isinstance(step, PlaceStep):
             if support < 0:
                 raise InputError(
-                    "at leaves the object on nothing; put it half its height above a surface"
+                    "at leaves the object on nothing, or sunk into something; "
+                    "put it half its height above a surface"
                 )
             solids[-1].from_segment = ALWAYS  # until the window knows its knots
         moving = {index: other.velocity for index, other in enumerate(objects, start=first)}

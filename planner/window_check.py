@@ -6,8 +6,10 @@ import numpy as np
 
 from common.vectors import GRAVITY, norm, vec
 from planner.formulate import Course, Window
+from planner.refusal import solid_names
 from planner.scenery import SWEEP_TIME
 from planner.search import gap_at
+from planner.solids import distance
 from planner.steps import ThrowStep
 from planner.trajectory import Trajectory
 
@@ -31,9 +33,10 @@ def objection(course: Course, window: Window, kept: Trajectory) -> str | None:
         lasts = (v[2] + math.sqrt(v[2] ** 2 + 2 * GRAVITY * drop)) / GRAVITY
         for t in np.arange(0.0, lasts, _INSTANT).tolist():
             point = vec((p + t * v - (0.0, 0.0, GRAVITY * t**2 / 2)).tolist())
-            if (gap := gap_at(window.problem.solids, point, radius)) < radius:
+            if gap_at(window.problem.solids, point, radius) < radius:
+                gaps = [distance(solid, point)[0] for solid in window.problem.solids]
                 return (
-                    f"clearance: the thrown object would come {radius - gap:.3f} m too close to "
-                    f"an obstacle {t:.3f} s after its release; clear the way to the bin"
+                    f"clearance: the thrown object would meet {solid_names(course, window)(int(np.argmin(gaps)))} "
+                    f"{t:.3f} s after its release; clear the way to the bin"
                 )
     return None

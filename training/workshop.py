@@ -74,7 +74,7 @@ class Workshop:
         """Each scene has its own generator, so that sharding changes no result."""
         for index in indices:
             with suppress(InputError):  # such as an object that this vehicle's gripper cannot take
-                if (scene := self._scene(index)) and scene.problem.setup.segments == SEGMENTS:
+                if scene := self._scene(index):
                     yield scene
 
     def _scene(self, index: int) -> Scene | None:
@@ -90,6 +90,8 @@ class Workshop:
             window = self.formulator.next_window(course, window, kept)
             start = kept.state_at(kept.duration)
         problem = window.problem
+        if problem.setup.segments != SEGMENTS or not problem.tasks[0].as_trained:
+            return None
         if self.brief.critic:
             problem = problem._replace(critics=self.critic.compiled)
         return Scene(mission, lead_up, start, problem, np.random.default_rng([seed, index, 1]))

@@ -52,6 +52,9 @@ _CAREFUL.velocity[:], _CAREFUL.axis = (4.0, 4.0, 3.0), 8.0
 
 _TURN_PER_METRE = 0.7  # rad of yaw on the way to a grasp, which keeps the turn gentle
 _CLIMB_OUT = 2.0  # m/s2 upward in the seed, which makes the path a V
+# Where the flight goes on level or downward, only the climb-out lifts the object off its support.
+_LEAST_RISE, _HOIST = 0.05, 3.8  # m, m/s2
+_WIDEST = 0.85  # of the opening; the fingers knock anything wider over
 _LONG, _THIN = 1.6, 0.36  # a bar's least length over width, and its greatest width over the opening
 _SPEED_PROBES = (-0.1, -0.05, 0.0, 0.05, 0.1)
 _FUNNEL_PROBES = (-0.24, -0.16, -0.08)
@@ -76,7 +79,8 @@ def aim(step: GraspStep, situation: Situation) -> Aim:
     heading, yaw = _heading(situation, expected, item if bar else None)
     careful = bar or isinstance(situation.following, PlaceStep)
     body = body_above(vehicle, expected)
-    as_trained = not (careful or any(item.velocity)) and situation.yaw is None
+    diving = situation.onward[2] < body[2] + _LEAST_RISE
+    as_trained = not (careful or diving or any(item.velocity)) and situation.yaw is None
     straight = straightness(situation, body)
     sharp = situation.tilt_limit > _SHARP_TILT_RATE and straight < _SHARP_TURN
     task = new_task(
@@ -94,6 +98,9 @@ def aim(step: GraspStep, situation: Situation) -> Aim:
         as_trained=as_trained,
         traits=object_traits(item, heading),
     )
+    if diving:
+        task.weights.lift_acceleration = min(_HOIST, 0.8 * situation.lift_limit)
+        task.weights.lift *= 2.0
     speed = min(0.6 * straight, 0.5 * situation.speed_limit)
     ahead = (math.cos(heading), math.sin(heading), 0.0)
     v = add_scaled(item.velocity, max(step.min_speed, speed), ahead)
@@ -111,9 +118,9 @@ def check_fits(gripper: Gripper, item: Object) -> None:
     height = item.size[2]
     tallest = 2 * gripper.tool - gripper.finger_width
     lowest = FINGERTIP_HEIGHT + gripper.finger_width / 2
-    if item.width >= gripper.opening and not _is_bar(gripper, item):
+    if item.width >= _WIDEST * gripper.opening and not _is_bar(gripper, item):
         raise InputError(
-            f"size is {list(item.size)}; the gripper needs it under {gripper.opening:g} m across, "
+            f"size is {list(item.size)}; the gripper needs it under {_WIDEST * gripper.opening:.3f} m across, "
             f"or a bar at most {_THIN * gripper.opening:.3f} m wide"
         )
     if not lowest <= height <= tallest:

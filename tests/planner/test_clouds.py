@@ -95,3 +95,8 @@ def test_a_truncated_cloud_is_refused_as_its_lost_points_may_be_a_wall(scanned, 
     whole, half = (encoded(points, suffix, encoding) for points in (PILLAR, PILLAR[:1500]))
     with pytest.raises(InputError, match=r"cloud\[1]"):
         scanned(whole[: len(half)], suffix)
+
+
+def test_a_scan_with_y_up_is_refused(scanned):
+    with pytest.raises(InputError, match="below the floor"):
+        scanned(encoded((PILLAR * (1, 5, 1))[:, [0, 2, 1]]))

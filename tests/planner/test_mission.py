@@ -78,3 +78,24 @@ def test_a_monstrous_file_is_refused(tmp_path, text, cause):
     (tmp_path / "monster.toml").write_text(text)
     with pytest.raises(InputError, match=cause):
         load_mission(tmp_path / "monster.toml")
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "new", "key"),
+    [
+        ("throw", "opening = 0.25", "opening = 250", r"step\[2].opening"),
+        ("throw", "depth = 0.3", "depth = 300", r"step\[2].depth"),
+        ("gate", "[0.6, 0.32]", "[600, 320]", r"step\[1].size"),
+        ("throw", "[0.0, 0.0, 0.285]", "[1000, 0, 285]", r"obstacle\[1].center"),
+        ("moving", "[0.0, 0.4, 0.0]", "[0, 400, 0]", r"object\[1].velocity"),
+    ],
+)
+def test_one_entry_in_millimetres_is_caught(examples, edited, name, old, new, key):
+    with pytest.raises(InputError, match=f"{key} .*; give it in m"):
+        load_mission(edited(examples / f"{name}.toml", old, new))
+
+
+def test_both_spellings_of_an_accent_are_one_name(examples, edited):
+    composed = edited(examples / "throw.toml", 'name = "ball"', 'name = "caf\u00e9"')
+    composed.write_text(composed.read_text("utf-8").replace('"ball"', '"cafe\u0301"'), "utf-8")
+    assert load_mission(composed).steps[0].object == "caf\u00e9"

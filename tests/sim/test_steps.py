@@ -138,3 +138,11 @@ def test_a_failed_replan_ends_in_a_stop_without_collision(planner, simulator, in
     flight = simulator.fly(mission, planner.plan(mission, budget_ms=None), planner=planner)
     assert flight.outcome.failure == Failure.STOPPED  # a collision would come first
     assert np.linalg.norm(flight.frames["plant"]["v_WB"][-50:], axis=1).max() < 0.15
+
+
+def test_an_object_is_lifted_from_a_shelf_before_the_flight_goes_down(planner, simulator, mission):
+    shelf = Obstacle((0.0, 0.0, 0.8), (0.4, 0.4, 1.6))
+    (item,) = mission.objects
+    item = replace(item, center=(0.0, 0.0, 1.6 + item.size[2] / 2))
+    high = replace(mission, goal=(3.0, 0.0, 1.0), obstacles=(shelf,), objects=(item,))
+    assert simulator.fly(high, planner.plan(high, None), record=False).outcome.complete

@@ -34,7 +34,8 @@ from training.settings import QUICK
 
 synced = []
 def die_before_renaming(file):
-    synced.append(file)
+    if not os.path.isdir(file):
+        synced.append(file)
     if len(synced) == 4:
         os.ftruncate(file, 100)
         os.kill(os.getpid(), signal.SIGKILL)
