@@ -145,7 +145,8 @@ class Bench:
 @contextmanager
 def _priority() -> Iterator[None]:
     """A world that stalls is no test of the service, so ask for real-time priority."""
-    before = os.sched_getscheduler(0), os.sched_getparam(0)
+    # Only root may clear the flag again.
+    before = os.sched_getscheduler(0) | os.SCHED_RESET_ON_FORK, os.sched_getparam(0)
     with suppress(PermissionError):
         os.sched_setscheduler(0, os.SCHED_FIFO | os.SCHED_RESET_ON_FORK, os.sched_param(_PRIORITY))
     try:

@@ -129,6 +129,7 @@ def test_a_servo_that_browned_out_is_flagged(bench):
 
 def test_noise_on_the_line_loses_no_servo(bench):
     rng = random.Random(0)
+    bench.run(0.005)  # behind noise, the very first reply could be read a tick late
     for _ in range(120):
         os.write(bench.emulator.fileno(), b"\xff\xff\xfd\x00" + rng.randbytes(rng.randrange(40)))
         bench.run(0.005)
