@@ -16,7 +16,7 @@ from common.vehicle import load_vehicle
 from flight.tick import tick_parameters
 from planner.mission import Mission, load_mission, mission_toml
 from planner.options import DEFAULTS, PlannerOptions
-from planner.planning import Planner
+from planner.planning import Planner, choose_bundle
 from sim.backend import MUJOCO, Backend
 from sim.draws import draw
 from sim.evaluation import Evaluation, Stack, evaluate
@@ -173,7 +173,7 @@ def rig(
     mocap: Literal["vrpn", "natnet"] = "vrpn",
     logs: Path | None = None,
     seed: Seed | None = None,
-    vehicle: VehicleOption = None,
+    options: PlannerOptions = DEFAULTS,
     json: JsonOption = False,
 ) -> int:
     """Fly the flight service itself, through its real wires, from take-off to landing.
@@ -210,9 +210,12 @@ def rig(
     loaded = _seeded(load_mission(mission), seed)
     with blaming(mission):
         supports(loaded)
-    setup = Setup(vehicle, stepped, px4, hitl, mocap=mocap, logs=logs)
+    models, method = options.models, options.method
+    setup = Setup(options.vehicle, stepped, px4, hitl, None, mocap, logs, models, method)
+    setup = setup.with_servos(servos)
+    choose_bundle(load_vehicle(setup.vehicle), method, models)  # a bad one is bad input
     try:
-        verdict = fly_rig(loaded, setup.with_servos(servos), fault or (), fault_at, say)
+        verdict = fly_rig(loaded, setup, fault or (), fault_at, say)
     except RigError as error:
         say(f"error: {error}")
         return FAILED

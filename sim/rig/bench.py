@@ -18,6 +18,7 @@ from common.vehicle import load_vehicle
 from estimation.mocap_servers import NatNetServer, VrpnServer
 from flight.service.config import ServiceConfig, load_config, load_hardware
 from flight.signals import TICK_PERIOD
+from planner.bundle import Method
 from planner.mission import Mission
 from sim.draws import draw_for
 from sim.rig.autopilot import Autopilot, StandInAutopilot
@@ -44,6 +45,8 @@ class Setup:
     servos: ServoSettings | None = None  # real ones
     mocap: Literal["vrpn", "natnet"] = "vrpn"
     logs: Path | None = None  # kept only if this is given
+    models: Path | None = None
+    method: Method | None = None
 
     def with_servos(self, config_file: Path | None) -> "Setup":
         """Take the servos of a real vehicle, and so its vehicle file too."""
@@ -98,6 +101,8 @@ class Bench:
             servos=structs.replace(setup.servos or ServoSettings(port=""), port=self.servos.port),
             mocap=self._mocap.settings(self._name),
             vehicle=str(setup.vehicle.absolute()) if setup.vehicle else "",
+            models=str(setup.models.absolute()) if setup.models else "",
+            method=setup.method,
             logs=str(logs),
             simulated=True,
         )

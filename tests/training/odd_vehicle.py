@@ -30,15 +30,15 @@ def odd_world(believed, **others):
     return partial(_odd_draw, believed.rotors.max_thrust, others)
 
 
-def fly_odd(mission, logs, vehicle=None, models="", **others):
+def fly_odd(mission, logs, vehicle=None, models=None, **others):
     def service(config, *arguments):
-        return ServiceProcess(structs.replace(config, models=str(models), retries=0), *arguments)
+        return ServiceProcess(structs.replace(config, retries=0), *arguments)
 
     world = odd_world(load_vehicle(vehicle), **others)
     with patch.multiple(
         "sim.rig.bench", draw_for=lambda _, mission: world(mission), ServiceProcess=service
     ):
-        return fly_rig(mission, Setup(vehicle, stepped=True, logs=logs))
+        return fly_rig(mission, Setup(vehicle, stepped=True, logs=logs, models=models))
 
 
 def _odd_draw(believed_thrust, others, mission):

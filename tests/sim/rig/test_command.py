@@ -11,6 +11,7 @@ from arm.settings import NOMINAL_CALIBRATION, ServoSettings
 from common.cli import run
 from common.pacing import ticks
 from common.vehicle import load_vehicle
+from planner.bundle import SHIPPED_BUNDLE
 from sim.cli import app
 from sim.rig.servos import RealServos
 
@@ -71,3 +72,9 @@ def test_the_simulated_arm_copies_real_servos():
                 if real.goals == wanted:
                     break
             assert real.goals == wanted
+
+
+def test_a_bundle_for_another_vehicle_is_refused_before_anything_starts(examples, capsys):
+    heavy = str(examples / "heavy-vehicle.toml")
+    assert run(app, ["rig", "--vehicle", heavy, "--models", str(SHIPPED_BUNDLE)]) == 2
+    assert "trained for another vehicle" in capsys.readouterr().err
