@@ -35,8 +35,9 @@ def objection(course: Course, window: Window, kept: Trajectory) -> str | None:
             point = vec((p + t * v - (0.0, 0.0, GRAVITY * t**2 / 2)).tolist())
             if gap_at(window.problem.solids, point, radius) < radius:
                 gaps = [distance(solid, point)[0] for solid in window.problem.solids]
+                name = solid_names(course, window)(int(np.argmin(gaps)))
                 return (
-                    f"clearance: the thrown object would meet {solid_names(course, window)(int(np.argmin(gaps)))} "
+                    f"clearance: the thrown object would meet {name} "
                     f"{t:.3f} s after its release; clear the way to the bin"
                 )
     return None

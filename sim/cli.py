@@ -60,9 +60,9 @@ def fly(
     viewer
         Shows the flight in a window, in real time.
     """
-    backend.check()
     showing = Showing(report, video, viewer)
     loaded, planner = _seeded(load_mission(mission), seed), options.planner()
+    backend.check()
     with blaming(mission):
         trajectory = planner.plan(loaded, budget_ms=None)
         options.mention_fallback(planner)
@@ -105,7 +105,7 @@ def evaluate_command(
     seed
         Chooses other scenes and disturbances.
     save_failures
-        A folder for each failed scene, as a mission that `sim fly` repeats exactly.
+        A folder for each failed scene, as a mission that `sim fly` repeats on the same back end.
     workers
         Processes; by default one a core, or one in all for a GPU or Isaac Sim.
     """

@@ -120,7 +120,8 @@ def check_fits(gripper: Gripper, item: Object) -> None:
     lowest = FINGERTIP_HEIGHT + gripper.finger_width / 2
     if item.width >= _WIDEST * gripper.opening and not _is_bar(gripper, item):
         raise InputError(
-            f"size is {list(item.size)}; the gripper needs it under {_WIDEST * gripper.opening:.3f} m across, "
+            f"size is {list(item.size)}; the gripper needs it under "
+            f"{_WIDEST * gripper.opening:.3f} m across, "
             f"or a bar at most {_THIN * gripper.opening:.3f} m wide"
         )
     if not lowest <= height <= tallest:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from flight.tick import tick_parameters
 from sim.geometry import lay_out
 from sim.physx.engine import Engine, new_tensors
 from sim.physx.wiring import select
-from sim.physx.world import Batch, PhysxWorld
+from sim.physx.world import Batch, PhysxWorld, TooManyContacts
 from sim.usd.stage import Environment, build_usd
 from sim.world import Job, Result, hovering
 
@@ -26,9 +27,13 @@ def run_batch(engine: Engine, vehicle: Vehicle, jobs: Sequence[Job[Result]]) -> 
     plants = [hovering(parameters, job.mission.start) for job in jobs]
     environments = list(map(Environment, layouts, plants, _origins(len(jobs))))
     selection, slots = select(environments)
-    tensors = new_tensors(selection, _CONTACTS_PER_BODY * len(selection.bodies) + _SPARE_CONTACTS)
-    with engine.load(build_usd(environments, engine.gpu), selection, tensors) as stage:
-        return _conduct(Batch(stage, tensors, slots, layouts), jobs)
+    usd = build_usd(environments, engine.gpu)
+    contacts = _CONTACTS_PER_BODY * len(selection.bodies) + _SPARE_CONTACTS
+    while True:
+        tensors = new_tensors(selection, contacts)
+        with engine.load(usd, selection, tensors) as stage, suppress(TooManyContacts):
+            return _conduct(Batch(stage, tensors, slots.copy(), layouts), jobs)
+        contacts *= 4
 
 
 def _conduct(batch: Batch, jobs: Sequence[Job[Result]]) -> list[Result]:

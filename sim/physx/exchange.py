@@ -142,6 +142,7 @@ def _read_state(slot: Slot, tensors: Tensors, joints: Array, columns: Array, pla
         if row == plant.target:
             put(plant.p_WO, vec(own))
             put_quat(plant.q_WO, quat(own[3:]))
+    slot.diverged |= not max(norm(w_WB), _RUNAWAY * norm(vec(plant.e))) < _RUNAWAY
     for body in range(slot.frame, slot.frame + 1 + slot.objects):
         slot.diverged |= not norm(_wide(tensors.velocities[body])) < _RUNAWAY
 

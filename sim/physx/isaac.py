@@ -19,14 +19,16 @@ from sim.plant import STEP
 
 PYTHON_VARIABLE = "OSPREY_ISAACSIM_PYTHON"
 
+_CLOSING_TIME = 20.0  # s
 _INSTALL = "`pip install --group isaacsim` in a Python 3.12 of its own; see docs/physx.md"
 
 
 @cache
 def start(gpu: bool) -> "Isaac":
-    if not (python := which(os.environ.get(PYTHON_VARIABLE, ""))):
+    if not (python := which(named := os.environ.get(PYTHON_VARIABLE, ""))):
         raise InputError(
-            f"--backend isaacsim needs {PYTHON_VARIABLE} to name Isaac Sim's Python: {_INSTALL}"
+            f"--backend isaacsim needs {PYTHON_VARIABLE}, now {named!r}, "
+            f"to name Isaac Sim's Python: {_INSTALL}"
         )
     return Isaac(python, gpu)
 
@@ -52,7 +54,10 @@ class Isaac:
 
     def close(self) -> None:
         self._guest.close()
-        self._process.wait()
+        try:
+            self._process.wait(_CLOSING_TIME)
+        except subprocess.TimeoutExpired:
+            self._process.kill()
 
     @contextmanager
     def load(self, usd: str, selection: Selection, tensors: Tensors) -> Iterator["Isaac"]:

@@ -7,6 +7,7 @@ views. It has never been run in Isaac Sim.
 import math
 import sys
 import tempfile
+import traceback
 from contextlib import suppress
 from importlib.util import find_spec
 from multiprocessing.connection import Connection
@@ -109,12 +110,16 @@ def _warp(values: Any, kind: str = "float32") -> Any:
 def serve(host: Connection) -> None:
     """Answer calls until the host hangs up."""
     guest = Guest()
-    with suppress(EOFError):
-        while True:
-            name, *arguments = host.recv()
-            host.send(getattr(guest, name)(*arguments))
-    if guest.app:
-        guest.app.close()
+    try:
+        with suppress(EOFError, ConnectionError):
+            while True:
+                name, *arguments = host.recv()
+                host.send(getattr(guest, name)(*arguments))
+    except Exception:
+        traceback.print_exc()  # closing the application may end the process
+    finally:
+        if guest.app:
+            guest.app.close()
 
 
 if __name__ == "__main__":

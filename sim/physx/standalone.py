@@ -24,7 +24,7 @@ from sim.plant import STEP
 @cache
 def start(gpu: bool) -> "Standalone":
     if not all(map(find_spec, ("ovphysx", "physx_usd_schemas", "newton_usd_schemas"))):
-        raise InputError("--backend physx needs an extra: pip install '.[physx]' in a clone")
+        raise InputError("--backend physx needs an extra: run `make physx` in a clone")
     if gpu and not has_gpu():
         raise InputError("--gpu found no NVIDIA GPU with a CUDA driver; leave it out for the CPU")
     return Standalone(gpu)
@@ -43,6 +43,8 @@ class Standalone:
         schemas = [*Path(spec.origin).parent.glob("*/resources"), ovphysx.newton_schema_root()]
         ovstage.population.register_usd_schemas(list(map(str, schemas)))
         self._physx = ovphysx.PhysX()
+        ovphysx.enable_default_log_output(False)  # which is stdout, where only results belong
+        ovphysx.enable_python_logging(min_severity=ovphysx.LogLevel.ERROR)
         atexit.register(self._physx.destroy)
 
     @contextmanager

@@ -16,6 +16,10 @@ from sim.plant import Plant
 from sim.world import Leg
 
 
+class TooManyContacts(Exception):
+    """The tensors, which all the environments share, have no room for some."""
+
+
 class Batch:
     def __init__(self, stage: Stage, tensors: Tensors, slots: Any, layouts: list[Layout]) -> None:
         self.tensors, self.slots, self.layouts = tensors, slots, layouts
@@ -37,6 +41,8 @@ class Batch:
                 seen = [tensors.actors[first : first + count, 1] for count, first in tensors.spans]
                 new = np.setdiff1d(np.concatenate(seen), self._wiring.actors)
                 self._wiring = with_actors(self._wiring, self.layouts, new, stage.paths(new))
+        if tensors.spans.sum(axis=1).max() >= len(tensors.forces):
+            raise TooManyContacts
 
     def retire(self, numbers: list[int]) -> None:
         self.slots["active"][numbers] = self.slots["waiting"][numbers] = False

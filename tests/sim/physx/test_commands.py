@@ -96,7 +96,7 @@ def test_export_refuses_another_kind_of_file(refusal, tmp_path):
 def test_a_missing_extra_gets_one_line(refusal, monkeypatch, command):
     monkeypatch.setattr(standalone, "start", standalone.start.__wrapped__)
     monkeypatch.setattr(standalone, "find_spec", lambda _: None)
-    assert "pip install '.[physx]'" in refusal(command, "--backend", "physx")
+    assert "make physx" in refusal(command, "--backend", "physx")
 
 
 @pytest.mark.parametrize("python", ["", "/no/such/python", sys.executable])

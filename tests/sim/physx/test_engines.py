@@ -141,3 +141,11 @@ def test_excerpts_end_as_in_mujoco_across_several_batches(physx, simulator, plan
     for each in (simulator, small):
         completed = [[o.complete for o in row] for row in fly_many_excerpts(each, scenes)]
         assert completed == [[True, True], [], [False, False], [True, True]]
+
+
+def test_a_batch_that_runs_out_of_room_for_contacts_is_flown_again(
+    physx, mission, trajectory, monkeypatch
+):
+    monkeypatch.setattr("sim.physx.batch._CONTACTS_PER_BODY", 0)
+    monkeypatch.setattr("sim.physx.batch._SPARE_CONTACTS", 1)
+    assert physx.fly(mission, trajectory, record=False).outcome.complete
