@@ -2,23 +2,23 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from shutil import copy2
+from stat import S_IMODE
 from typing import Any
 
 import tomlkit
 
+from common.durable import write_whole
 from common.errors import blaming
 from common.settings import Settings, convert_settings
 
 
 def replace_text(path: Path, text: str) -> None:
     """Write a file in one step. What it held is kept, with `.old` after its name."""
-    path = path.resolve()
-    draft = Path(f"{path}.new")
-    draft.write_text(text, encoding="utf-8")
+    path, mode = path.resolve(), None
     if path.exists():
-        copy2(path, f"{path}.old")
-    draft.replace(path)
+        mode = S_IMODE(path.stat().st_mode)
+        write_whole(Path(f"{path}.old"), path.read_bytes(), mode)
+    write_whole(path, text.encode(), mode)
 
 
 def update_settings(path: Path, kind: type[Settings], changes: Mapping[str, Any]) -> None:
