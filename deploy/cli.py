@@ -30,6 +30,8 @@ class Access:
     def to(self, host: str) -> Host:
         if not re.fullmatch(r"/|(/\w[\w.-]*)+", str(self.root)):  # it is written into the unit
             raise InputError(f"--root {self.root}: expected an absolute path of plain characters")
+        if self.ssh_config and self.ssh_config != Path("none"):  # which is ssh's word for no file
+            self.ssh_config.open().close()  # or ssh would fail as if the vehicle were away
         return Host(host, Layout(self.root), self.ssh_config)
 
 

@@ -45,10 +45,12 @@ class Installer:
     def __init__(self, layout: Layout, login: str, release: str, *flags: str) -> None:
         self.layout, self.login, self.release = layout, login, layout.releases / release
         self.offline, self.dry_run = "--offline" in flags, "--dry-run" in flags
-        self.old = layout.current.readlink() if layout.current.exists() else None
-        # So that an install that was cut off is finished by the next.
+        self._linked = layout.current.readlink() if layout.current.exists() else None
+        # So that an install that was cut off is finished by the next. It names the way back.
         self._unfinished = layout.current.with_name("unfinished")
         self.changed = self._unfinished.exists()
+        before = layout.releases / (self._unfinished.read_text() if self.changed else "")
+        self.old = before if (before / COMPLETE).exists() else self._linked
 
     def install(self) -> None:
         if not (self.release / COMPLETE).exists():
@@ -57,7 +59,7 @@ class Installer:
                 self._build_release()
         running = self._require_idle()
         self._write_files()
-        if self.old != self.release and self._will(f"switch to release {self.release.name}"):
+        if self._linked != self.release and self._will(f"switch to release {self.release.name}"):
             _link(self.layout.current, self.release)
         if self.dry_run:
             if self.changed or not running:
@@ -79,7 +81,7 @@ class Installer:
         """Return whether the service is running."""
         if not self.old or not _succeeds(self.layout.systemctl, "is-active", "--quiet", UNIT):
             return False
-        if problem := self._ask("idle").get("error"):
+        if problem := self._ask("idle", self.old).get("error"):  # the linked one may be broken
             raise DeployError(problem)
         return True
 
@@ -149,8 +151,9 @@ class Installer:
         if unfit := reply["result"]:
             raise DeployError(f"it flies no mission until you push a bundle that suits it: {unfit}")
 
-    def _ask(self, request: str) -> dict[str, Any]:
-        done = subprocess.run(self.layout.module("onboard", request), stdout=subprocess.PIPE)
+    def _ask(self, request: str, release: Path | None = None) -> dict[str, Any]:
+        command = self.layout.module("onboard", request, release=release)
+        done = subprocess.run(command, stdout=subprocess.PIPE)
         broken = {"error": "the release is broken; see the lines above"}
         return broken if done.returncode else json.loads(done.stdout)
 
@@ -158,7 +161,7 @@ class Installer:
         self.changed = True
         _say(f"{'Would' if self.dry_run else 'Going to'} {action}")
         if not self.dry_run:
-            self._unfinished.touch()
+            _write(self._unfinished, self.old.name.encode() if self.old else b"", 0o644)
         return not self.dry_run
 
 

@@ -16,8 +16,9 @@ import tomlkit
 
 from common.cli import say
 from common.errors import InputError
+from common.settings import read_settings
 from deploy.layout import DeployError
-from flight.service.config import load_config
+from flight.service.config import ServiceConfig, load_config
 
 _CLONE = Path(__file__).parents[1]
 _CONSTRAINTS = "constraints.txt"
@@ -39,6 +40,13 @@ def add_settings(kit: Path, path: Path) -> None:
     config, folder = load_config(path), kit / "settings"
     if config.models:
         raise InputError(f"{path}: remove `models`, and send the bundle with `deploy push-model`")
+    as_written = read_settings(path, ServiceConfig)
+    for key in ("logs", "socket"):
+        if not Path(value := getattr(as_written, key)).is_absolute():
+            raise InputError(
+                f"{path}: {key} is {value!r}, which would lie in /etc/osprey, where the service "
+                "cannot write; remove the key, or give an absolute path"
+            )
     folder.mkdir()
     document: Any = tomlkit.parse(path.read_text(encoding="utf-8-sig"))
     document["vehicle"] = "vehicle.toml"

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from common.cli import FAILED
+from common.cli import FAILED, say
 from common.errors import InputError
 from deploy.layout import Layout
 from deploy.shelf import Shelf
@@ -17,6 +17,8 @@ from flight.service.serve import serve
 def launch(layout: Layout) -> int:
     try:
         config, shelf = load_config(layout.config), Shelf(layout.bundles)
+        if shelf.damage:
+            say(shelf.damage)
         models = shelf.path(shelf.to_fly()) or config.models
         return 0 if serve(replace(config, models=models)) else FAILED
     except (InputError, ServiceError, OSError) as error:

@@ -54,6 +54,11 @@ class Layout:
     def systemctl(self) -> Path:
         return self.root / "usr/bin/systemctl"
 
-    def module(self, name: str, *arguments: str) -> list[str]:
+    def module(self, name: str, *arguments: str, release: Path | None = None) -> list[str]:
         """Return the command that runs one of this package's modules on the vehicle."""
-        return [str(self.current / "run"), f"deploy.{name}", str(self.root), *arguments]
+        return [
+            str((release or self.current) / "run"),
+            f"deploy.{name}",
+            str(self.root),
+            *arguments,
+        ]

@@ -3,12 +3,14 @@
 import hashlib
 import shutil
 from pathlib import Path
+from tempfile import NamedTemporaryFile
 from typing import Any, NamedTuple
 
 import msgspec
 
 from common.cli import say
 from common.durable import put_in_place
+from common.errors import InputError
 from deploy.layout import DeployError
 from deploy.ssh import Host
 from flight.log import quota
@@ -40,6 +42,8 @@ def acknowledge(folder: Path, copies: list[Entry], delete: bool) -> int:
 def pull_logs(host: Host, folder: Path, delete: bool) -> dict[str, Any]:
     entries = msgspec.convert(host.ask("logs"), list[Entry])
     folder.mkdir(parents=True, exist_ok=True)
+    if entries:
+        _require_apart(host, Path(entries[0].path).parent, folder)
     fetched, verified, failed = [], [], []
     for entry in entries:
         path = folder / Path(entry.path).name
@@ -53,6 +57,16 @@ def pull_logs(host: Host, folder: Path, delete: bool) -> dict[str, Any]:
     request = "delete-logs" if delete else "mark-logs"
     deleted = host.ask(request, data=msgspec.json.encode(verified)) if verified else 0
     return {"fetched": fetched, "verified": len(verified), "deleted": deleted, "failed": failed}
+
+
+def _require_apart(host: Host, there: Path, here: Path) -> None:
+    """A log that is verified against itself would be deleted, now or once the quota is full."""
+    with NamedTemporaryFile(dir=here, prefix=".probe-") as probe:
+        if not host.passes(["test", "!", "-e", str(there / Path(probe.name).name)]):
+            raise InputError(
+                f"--out {here} is the vehicle's own log folder, so it holds no copies; "
+                "choose another"
+            )
 
 
 class _Missing(DeployError):
@@ -75,7 +89,7 @@ def _fetch(host: Host, entry: Entry, path: Path) -> None:
 def _completed(host: Host, entry: Entry, partial: Path) -> bool:
     with partial.open("ab") as out:
         say(f"{Path(entry.path).name}: fetching from byte {out.tell()} of {entry.size}")
-        host.run(["tail", "-c", f"+{out.tell() + 1}", "--", entry.path], out=out)
+        host.stream(["tail", "-c", f"+{out.tell() + 1}", "--", entry.path], out)
     if not (whole := _is_copy(partial, entry)):
         partial.unlink()
     return whole

@@ -21,10 +21,10 @@ def answer(layout: Layout, request: str, *arguments: str) -> Any:
     for number in switching.INTERRUPTIONS:
         signal.signal(number, _interrupt)
     service, shelf = Service(layout), Shelf(layout.bundles)
+    if request == "status":  # which alone can do without a valid configuration
+        return status.gather(service, shelf)
     folder = Path(service.config.logs)
     match request:
-        case "status":
-            return status.gather(service, shelf)
         case "push":
             return switching.push(service, shelf, float(*arguments))
         case "rollback":

@@ -12,7 +12,13 @@ from planner.bundle import MANIFEST, checksum, read_manifest
 
 def pack(folder: Path) -> bytes:
     with blaming(folder):
-        checksums = read_manifest(folder).checksums
+        manifest = read_manifest(folder)
+        if manifest.training.get("verdict") == "worse":
+            raise InputError(
+                "it flew worse in simulation than the bundle that it was fine-tuned from; "
+                "check the labels, or fly more, and fine-tune again"
+            )
+        checksums = manifest.checksums
         _check_names(checksums)
         files = {}
         for name in (MANIFEST, *checksums):

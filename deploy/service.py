@@ -3,10 +3,11 @@
 import os
 import subprocess
 import time
+from functools import cached_property
 
 from deploy.layout import UNIT, DeployError, Layout
 from flight.client import Client, Message, ServiceError
-from flight.service.config import load_config
+from flight.service.config import ServiceConfig, load_config
 
 _WATCHED = 2.0  # s for which a restarted service must stay well
 _JOURNAL = f"read `journalctl -u {UNIT}` on the vehicle"
@@ -14,8 +15,15 @@ _JOURNAL = f"read `journalctl -u {UNIT}` on the vehicle"
 
 class Service:
     def __init__(self, layout: Layout) -> None:
-        self.layout, self.config = layout, load_config(layout.config)
-        self.client = Client(self.config.socket)
+        self.layout = layout
+
+    @cached_property
+    def config(self) -> ServiceConfig:
+        return load_config(self.layout.config)
+
+    @cached_property
+    def client(self) -> Client:
+        return Client(self.config.socket)
 
     def unit_state(self) -> str:
         command = [str(self.layout.systemctl), "is-active", UNIT]

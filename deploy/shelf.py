@@ -32,9 +32,17 @@ class Shelf:
 
     @property
     def choice(self) -> Choice:
-        if not self._record.exists():
-            return Choice()
-        return msgspec.json.decode(self._record.read_bytes(), type=Choice)
+        return self._recorded() or Choice()
+
+    @property
+    def damage(self) -> str:
+        """What is wrong with the record, if anything. Until it is mended, it counts as empty."""
+        if self._recorded():
+            return ""
+        return (
+            f"{self._record} is damaged, so the service starts on the configuration's own bundle; "
+            "push yours again"
+        )
 
     def path(self, name: str) -> str:
         return name and str((self.folder / name).resolve())
@@ -92,8 +100,19 @@ class Shelf:
         if name != (old := self.choice.current):
             write_whole(self._record, msgspec.json.encode(Choice(name, old)))
 
+    def _recorded(self) -> Choice | None:
+        try:
+            return msgspec.json.decode(self._record.read_bytes(), type=Choice)
+        except FileNotFoundError:
+            return Choice()
+        except (msgspec.DecodeError, UnicodeDecodeError):
+            return None
+
     def _tidy(self) -> None:
         """The last one tried stays, as a service may still be running on it."""
+        if self.damage:  # any of them may be the one that was chosen
+            shutil.rmtree(self.incoming, ignore_errors=True)
+            return
         tried = self._trial.read_text() if self._trial.exists() else ""
         for entry in os.scandir(self.folder):
             if entry.is_dir() and entry.name not in (tried, *msgspec.structs.astuple(self.choice)):

@@ -2,6 +2,7 @@
 
 import json
 import shlex
+import shutil
 import subprocess
 import sys
 from dataclasses import dataclass
@@ -14,6 +15,9 @@ from deploy.layout import DeployError, Layout
 _SSH_FAILED, _NOT_FOUND = 255, 127
 # A vehicle that is switched off sends no goodbye.
 _OPTIONS = ("-o", "ServerAliveInterval=5", "-o", "ServerAliveCountMax=6")
+# A login script may print anything first. What follows this line is the command's own.
+_MARKER = b"osprey-output-begins\n"
+_MARKED = ("sh", "-c", 'echo "$0"; exec "$@"', _MARKER.decode().strip())
 
 
 @dataclass(frozen=True)
@@ -31,14 +35,24 @@ class Host:
         mode = "-t" if terminal else "-T"
         return ["ssh", *config, *_OPTIONS, mode, "--", self.name, shlex.join(words)]
 
-    def run(self, words: list[str], data: bytes = b"", out: IO[bytes] | None = None) -> bytes:
-        """Return what it prints, unless `out` takes that. Its messages go to our stderr."""
-        done = subprocess.run(self.command(words), input=data, stdout=out or subprocess.PIPE)
-        self._check(done.returncode, words[0])
-        return done.stdout
+    def run(self, words: list[str], data: bytes = b"") -> bytes:
+        """Return what it prints. Its messages go to our stderr."""
+        done = subprocess.run(self.command([*_MARKED, *words]), input=data, stdout=subprocess.PIPE)
+        _, marker, output = done.stdout.partition(_MARKER)
+        self._check(done.returncode, words[0], began=bool(marker))
+        return output
+
+    def stream(self, words: list[str], out: IO[bytes]) -> None:
+        """Write what it prints to `out`, as it arrives."""
+        command = self.command([*_MARKED, *words])
+        with subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE) as ssh:
+            assert ssh.stdout
+            began = any(line.endswith(_MARKER) for line in ssh.stdout)
+            shutil.copyfileobj(ssh.stdout, out)
+        self._check(ssh.returncode, words[0], began)
 
     def line(self, words: list[str], data: bytes = b"") -> str:
-        """Return the last line that it prints. A login script may print others first."""
+        """Return the last line that it prints."""
         return self.run(words, data).decode(errors="replace").rstrip().rpartition("\n")[2]
 
     def passes(self, test: list[str]) -> bool:
@@ -63,11 +77,15 @@ class Host:
             raise DeployError(f"{self.name}: {reply['error']}")
         return reply["result"]
 
-    def _check(self, code: int, program: str) -> None:
+    def _check(self, code: int, program: str, began: bool = True) -> None:
         if code == _SSH_FAILED:
             raise DeployError(
                 f"{self.name}: the connection failed, or the work was cut off; "
                 "see where things stand with `deploy status`, and try again"
+            )
+        if not began:
+            raise DeployError(
+                f"{self.name}: the login ended before it ran {program}; check its shell's scripts"
             )
         if code == _NOT_FOUND:
             ours = program.startswith(str(self.layout.current))

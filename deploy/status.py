@@ -6,6 +6,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from common.errors import InputError
 from flight.client import ServiceError
 from flight.console import bundle_text
 from flight.log import quota
@@ -19,14 +20,16 @@ def gather(service: "Service", shelf: "Shelf") -> dict[str, Any]:
     try:
         status, checks = service.client.status(), service.client.check()
         problems = [str(item) for item in checks if item.name == "bundle" and not item.ok]
-        if shelf.is_stray(status):
+        if shelf.is_stray(status) and not shelf.damage:
             problems.append("a push has not finished; wait for it, or run `deploy rollback`")
     except ServiceError as error:
         status, checks, problems = {}, [], [str(error)]
         if failure := service.last_failure():
             problems = [f"the service is down, and last failed with: {failure}"]
-    folder = Path(service.config.logs)
-    logs = quota.logs_in(folder)
+    except InputError as error:  # the configuration says where the service and its logs are
+        status, checks, problems = {}, [], [f"cannot ask the service, nor restart it: {error}"]
+    if shelf.damage:
+        problems.append(shelf.damage)
     return {
         "osprey": version("osprey"),
         "release": service.layout.current.readlink().name,
@@ -39,6 +42,17 @@ def gather(service: "Service", shelf: "Shelf") -> dict[str, Any]:
         "running": status.get("bundle"),
         "bundle": shelf.choice.current,
         "previous": shelf.choice.previous,
+        **_storage(service),
+    }
+
+
+def _storage(service: "Service") -> dict[str, Any]:
+    try:
+        folder = Path(service.config.logs)
+    except InputError:
+        return dict.fromkeys(("logs", "logs_not_fetched", "logs_mb", "log_quota_mb", "free_mb"))
+    logs = quota.logs_in(folder)
+    return {
         "logs": len(logs),
         "logs_not_fetched": sum(not quota.is_copied(log) for log in logs),
         "logs_mb": sum(log.stat().st_size for log in logs) / 1e6,
@@ -53,16 +67,19 @@ def shelf_name(name: str | None) -> str:
 
 def status_text(status: dict[str, Any]) -> str:
     health = "; ".join(status["problems"]) or "healthy"
+    configured = status["logs"] is not None
+    absent = "not loaded" if configured else "unknown"
     rows = [
         ("osprey", "{osprey} (release {release}), on Python {python}".format_map(status)),
         ("service", f"{status['unit']}, {health}{', ARMED' if status['armed'] else ''}"),
-        ("bundle", bundle_text(status["running"]) if status["running"] else "not loaded"),
+        ("bundle", bundle_text(status["running"]) if status["running"] else absent),
         ("rollback", shelf_name(status["previous"])),
-        ("logs", "{logs}, of which {logs_not_fetched} not fetched".format_map(status)),
-        (
-            "disk",
-            "{logs_mb:.0f} of {log_quota_mb} MB of logs; {free_mb} MB free".format_map(status),
-        ),
-        *(("not ready", check) for check in status["failing_checks"]),
     ]
+    if configured:
+        disk = "{logs_mb:.0f} of {log_quota_mb} MB of logs; {free_mb} MB free"
+        rows += [
+            ("logs", "{logs}, of which {logs_not_fetched} not fetched".format_map(status)),
+            ("disk", disk.format_map(status)),
+        ]
+    rows += [("not ready", check) for check in status["failing_checks"]]
     return "\n".join(f"{name:<10}{text}" for name, text in rows)

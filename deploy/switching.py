@@ -46,6 +46,8 @@ def push(service: Service, shelf: Shelf, budget_ms: float) -> dict[str, Any]:
 
 def rollback(service: Service, shelf: Shelf) -> dict[str, Any]:
     with shelf.reserved():
+        if shelf.damage:
+            raise DeployError(shelf.damage)
         status, choice = service.idle_status(), shelf.choice
         name = choice.current if status and shelf.is_stray(status) else choice.previous
         if name is None:

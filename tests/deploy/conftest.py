@@ -24,7 +24,9 @@ def bundle(tmp_path, vehicle):
     shipped = load_bundle(SHIPPED_BUNDLE, vehicle)
 
     def save(name="bundle", **changes):
-        manifest = msgspec.structs.replace(shipped.manifest, training={"name": name}, **changes)
+        manifest = msgspec.structs.replace(
+            shipped.manifest, **{"training": {"name": name}} | changes
+        )
         Bundle(manifest, shipped.files).save(tmp_path / name)
         return tmp_path / name
 

@@ -239,3 +239,68 @@ def test_the_old_release_returns_if_the_new_one_does_not_start(companion, capfd)
     assert "The old release is back: it is running" in capfd.readouterr().err
     assert companion.layout.current.readlink() == before
     companion.layout.current.with_name("unfinished").unlink()
+
+
+def test_the_old_release_returns_after_an_install_that_was_cut_off(companion, capfd):
+    layout, install = companion.layout, ("install", "--source", companion.prebuilt(".2"))
+    before, systemctl = layout.current.readlink(), layout.systemctl.read_text()
+    cut = '\n[ "$1" = daemon-reload ] && kill -9 $PPID\n'  # just after the switch
+    layout.systemctl.write_text(systemctl.replace("\n", cut, 1))
+    assert companion.deploy(*install).code == 1
+    layout.systemctl.write_text(systemctl)
+    assert layout.current.readlink() != before
+
+    (companion.root / "fail-once").touch()
+    with unchanged(companion):
+        assert companion.deploy(*install).code == 1
+    assert "The old release is back: it is running" in capfd.readouterr().err
+    assert layout.current.readlink() == before
+    layout.current.with_name("unfinished").unlink()
+
+
+@pytest.fixture
+def log(companion):
+    (path := companion.layout.state / "logs/only.mcap").write_bytes(bytes(range(256)) * 999)
+    yield path
+    quota.delete(path)
+
+
+@pytest.mark.parametrize("flags", [[], ["--delete"]])
+def test_a_log_is_not_taken_for_its_own_copy(companion, log, tmp_path, flags):
+    (tmp_path / "mount").symlink_to(log.parent)
+    before = set(log.parent.iterdir())
+    code, _, err = companion.deploy("pull-logs", "--out", tmp_path / "mount", *flags)
+    assert code == 2
+    assert "the vehicle's own log folder" in err
+    assert set(log.parent.iterdir()) == before
+
+
+def test_what_a_login_script_prints_reaches_no_reply_or_log(companion, log, tmp_path):
+    companion.profile.write_text(r"printf 'Welcome\n\033]0;drone\007'")
+    code, _, err = companion.deploy("pull-logs", "--out", tmp_path)
+    companion.profile.write_text("")
+    assert code == 0, err
+    assert (tmp_path / log.name).read_bytes() == log.read_bytes()
+
+
+def test_status_shows_a_typo_in_the_configuration_among_the_rest(companion):
+    good = (config := companion.layout.config).read_text()
+    config.write_text("retrys = 1\n" + good)
+    code, out, _ = companion.deploy("status")
+    config.write_text(good)
+    assert code == 1
+    assert "unknown key 'retrys'" in out
+    assert companion.layout.current.readlink().name in out
+
+
+def test_the_service_starts_with_a_damaged_choice_and_a_push_mends_it(companion, bundle):
+    (companion.layout.bundles / "choice.json").write_text("")
+    (unnamed := companion.layout.bundles / "once-chosen").mkdir()
+    assert companion.host.ask("restart") == ""
+    assert unnamed.exists()
+    code, out, _ = companion.deploy("status")
+    assert code == 1
+    assert "choice.json is damaged" in out
+    assert "choice.json is damaged" in companion.deploy("rollback").err
+    assert companion.deploy("push-model", bundle(), "--budget-ms", 500).code == 0
+    assert companion.deploy("status").code == 0

@@ -5,8 +5,10 @@ import zipfile
 import pytest
 
 from common.errors import InputError
-from deploy.kit import add_osprey
-from deploy.layout import Layout
+from deploy.cli import main
+from deploy.installer import TEMPLATES
+from deploy.kit import add_osprey, add_settings
+from deploy.layout import DeployError, Layout
 from deploy.parcel import pack
 from deploy.ssh import Host
 from tests.deploy.companion import CRITIC
@@ -59,3 +61,28 @@ def test_an_unknown_host_key_is_not_accepted(bare):
 
 def test_a_vehicle_without_osprey_is_told_from_a_broken_one(bare):
     assert "run `deploy install` first" in bare.deploy("status").err
+
+
+def test_a_bundle_that_was_judged_worse_is_not_sent(bundle):
+    assert pack(bundle("alike", training={"verdict": "alike"}))
+    with pytest.raises(InputError, match="flew worse"):
+        pack(bundle("worse", training={"verdict": "worse"}))
+
+
+def test_a_missing_ssh_configuration_is_bad_input(tmp_path, capsys):
+    assert main(["status", "vehicle", "--ssh-config", str(tmp_path / "nope")]) == 2
+    assert "nope: No such file" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("key", ["logs", "socket"])
+def test_a_path_that_the_service_could_not_write_is_not_installed(tmp_path, key):
+    config = tmp_path / "flight.toml"
+    config.write_text(f'{key} = "here"\n' + (TEMPLATES / "flight.toml").read_text())
+    with pytest.raises(InputError, match=f"{key} is 'here'"):
+        add_settings(tmp_path, config)
+
+
+def test_a_login_that_runs_nothing_is_named(bare):
+    bare.profile.write_text("exit 0")
+    with pytest.raises(DeployError, match="the login ended"):
+        bare.host.ask("status")
