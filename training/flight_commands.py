@@ -1,17 +1,19 @@
 """The subcommands of `training` that learn from flight logs."""
 
+from collections import Counter
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
 from cyclopts import Parameter, validators
+from msgspec.structs import replace
 
 from common.cli import FAILED, Count, JsonOption, Seed, VehicleOption, print_json, say
 from common.errors import InputError
 from common.outputs import check_output
 from common.rewriting import update_settings
 from common.vehicle import Vehicle, load_vehicle
-from planner.bundle import SHIPPED_BUNDLE, load_bundle
+from planner.bundle import SHIPPED_BUNDLE, Bundle, load_bundle
 from sim.parallel import spread
 from training.comparison import compare_bundles, comparison_text
 from training.corrections import LabelTable
@@ -37,6 +39,11 @@ def label(logs: Logs, /, *, out: Path = _LABELS) -> None:
     check_output("--out", out, ".csv")
     table, grasps = LabelTable(out, may_be_new=True), list(grasps_in(read_logs(logs)))
     say(f"The logs hold {len(grasps)} grasps, of which {table.extend(grasps)} are new to {out}")
+    if ignored := Counter(grasp.key[0] for grasp in grasps if not grasp.is_whole_mission):
+        say(
+            f"`fine-tune` ignores {ignored.total()} of them, from missions of several steps, "
+            f"whatever their labels: those in {', '.join(ignored)}"
+        )
 
 
 def fine_tune(
@@ -74,7 +81,8 @@ def fine_tune(
 
     if out.exists() and any(out.iterdir()):
         raise InputError(f"--out {out} holds other files; choose a new or empty folder")
-    craft, grasps = load_vehicle(vehicle), list(grasps_in(read_logs(logs)))
+    craft = load_vehicle(vehicle)
+    grasps = list(grasps_in(read_logs(logs, craft)))
     if labels := labels or (_LABELS if _LABELS.exists() else None):
         say(f"Taking the labels in {labels}")
         grasps = LabelTable(labels).correct(grasps)
@@ -87,13 +95,16 @@ def fine_tune(
     pool = partial(spread, workers=workers)
     rehearsal = fine_tuning.simulated_examples(old, craft, simulated, seed, pool)
     new = fine_tuning.fine_tune(old, flown, rehearsal, steps, seed)
-    new.save(out)
+    comparison = compare_bundles(old, new, craft, scenes, pool)
+    # Saved only now, so that there is never a bundle without its verdict to push.
+    training = new.manifest.training | {"verdict": comparison["verdict"]}
+    Bundle(replace(new.manifest, training=training), new.files).save(out)
     before, after = (fine_tuning.surprise_at(bundle, flown) for bundle in (old, new))
     say(f"Wrote {out}. Its loss on these flights is {after:.3f}, and the old one's {before:.3f}")
     if new.manifest.default_method not in ("critic", "critic-cost"):
         say(f"It plans by {new.manifest.default_method} unless told otherwise, without the critic")
     facts = {"bundle": str(out), "flown": len(flown.labels), "loss": {"old": before, "new": after}}
-    return _report(facts | compare_bundles(old, new, craft, scenes, pool), json)
+    return _report(facts | comparison, json)
 
 
 def compare(
@@ -126,7 +137,8 @@ def fit_vehicle(
     """
     from training.vehicle_fit import fit_vehicle
 
-    estimates = fit_vehicle(load_vehicle(vehicle), read_logs(logs))
+    craft = load_vehicle(vehicle)
+    estimates = fit_vehicle(craft, read_logs(logs, craft))
     changes = {key: float(f"{e.value:.3g}") for key, e in estimates.items() if e.trusted}
     if json:
         print_json({key: e._asdict() | {"trusted": e.trusted} for key, e in estimates.items()})

@@ -14,6 +14,7 @@ from common.vehicle import Vehicle
 from flight.log.quota import logs_in
 from flight.log.reader import Log, read_log
 from planner.critic import Critic, features_of
+from planner.fingerprint import check_fingerprint, fingerprint
 from planner.formulate import Formulator
 from planner.mission import Mission
 from planner.motion import POWERS
@@ -31,6 +32,21 @@ STAGES_OF = {  # contact, lift, complete
 # A snag or an abort says nothing about the plan.
 _LABEL_OF_OUTCOME = {"held": "complete", "missed": "missed"}
 
+# What tells vehicles apart. A fit may move thrust, lag, drag and delays far, and a
+# recalibration the legs' bearings and the tool point.
+_BUILD = (
+    "body.mass",
+    "body.radius",
+    "rotors.position",
+    "arm.base_radius",
+    "arm.platform_radius",
+    "arm.upper_arm",
+    "arm.rod",
+    "gripper.finger_deg",
+    "gripper.finger_length",
+    "gripper.opening",
+)
+
 Key = tuple[str, int]  # the log's name, and the grasp's number in it
 
 
@@ -41,12 +57,20 @@ class Grasp(NamedTuple):
     mission: Mission
     trajectory: Trajectory
 
+    @property
+    def is_whole_mission(self) -> bool:
+        return len(self.mission.steps) == 1
 
-def read_logs(paths: Iterable[Path]) -> Iterator[Log]:
-    """A folder stands for the logs in it. Logs go by their names, so a copy is read once."""
+
+def read_logs(paths: Iterable[Path], vehicle: Vehicle | None = None) -> Iterator[Log]:
+    """A folder stands for the logs in it. Logs go by their names, so a copy is read once.
+
+    Given a vehicle, refuse a log that another one flew.
+    """
     files = {file.name: file for p in paths for file in (logs_in(p) if p.is_dir() else [p])}
     if not files:
         raise InputError("no flight logs there; fetch them with `deploy pull-logs`")
+    skipped = 0
     for file in files.values():
         try:
             _ = (log := read_log(file)).ticks
@@ -54,8 +78,29 @@ def read_logs(paths: Iterable[Path]) -> Iterator[Log]:
             if len(files) == 1:
                 raise
             say(f"Skipping {file}, which holds no flight that this Osprey can read")
-        else:
-            yield log
+            skipped += 1
+            continue
+        if vehicle:
+            _require_flown_by(vehicle, log)
+        if not log.finished:
+            say(f"{file} is cut off or damaged; using only what comes before that")
+        yield log
+    if skipped == len(files):
+        raise InputError(f"none of the {skipped} logs can be read; fetch them again, or fly more")
+
+
+def _require_flown_by(vehicle: Vehicle, log: Log) -> None:
+    """Allow what a bundle allows for a recalibration."""
+    flown, given = fingerprint(log.last("setup").get("vehicle", {})), fingerprint(vehicle)
+    for key in filter(flown.__contains__, _BUILD):
+        try:
+            check_fingerprint({key: flown[key]}, vehicle)
+        except InputError:
+            then, now = (", ".join(f"{x:g}" for x in values[key]) for values in (flown, given))
+            raise InputError(
+                f"{log.path} was flown by another vehicle: its {key} is {then}, not {now}; "
+                "leave that log out, or name its vehicle's file with --vehicle"
+            ) from None
 
 
 def grasps_in(logs: Iterable[Log]) -> Iterator[Grasp]:
@@ -80,7 +125,7 @@ def flown_examples(vehicle: Vehicle, critic: Critic, grasps: Iterable[Grasp]) ->
     """Leave out what is excluded, and grasps for which the planner would not ask the critic."""
     formulator, features, labels = Formulator(vehicle), [], []
     for grasp in grasps:
-        if grasp.label != EXCLUDE and len(grasp.mission.steps) == 1:
+        if grasp.label != EXCLUDE and grasp.is_whole_mission:
             with blaming(grasp.key[0]):
                 problem = formulator.problem(grasp.mission, grasp.trajectory.state_at(0.0))
             as_planned = problem.setup.segments == len(grasp.trajectory.durations)

@@ -2,13 +2,15 @@
 
 import json
 import shutil
+from types import SimpleNamespace
 
 import pytest
 from msgspec.structs import replace
 
 from common.cli import run
 from common.errors import InputError
-from common.vehicle import REFERENCE_VEHICLE, load_vehicle
+from common.rewriting import update_settings
+from common.vehicle import REFERENCE_VEHICLE, Vehicle, load_vehicle
 from planner.bundle import SHIPPED_BUNDLE, critic_files, load_bundle
 from planner.mission import Replay, load_mission
 from sim.draws import draw, draw_for
@@ -16,6 +18,7 @@ from tests.training.odd_vehicle import PLANTED, fly_odd, planted_in
 from training import comparison
 from training.cli import app
 from training.corrections import LabelTable
+from training.flights import grasps_in, read_logs
 
 
 @pytest.fixture(scope="module")
@@ -64,6 +67,49 @@ def test_the_critic_learns_a_corrected_label(logs, tmp_path, capsys, vehicle):
     old, new = load_bundle(SHIPPED_BUNDLE, vehicle), load_bundle(out, vehicle)
     changed = {name for name in old.files if new.files[name] != old.files[name]}
     assert changed == set(critic_files("grasp"))
+    assert new.manifest.training["verdict"] == result["verdict"]
+
+
+@pytest.mark.parametrize("change", [{"body.mass": 2.0}, {"arm.rod": 0.18}])
+def test_the_logs_of_another_vehicle_are_refused(logs, tmp_path, capsys, change):
+    path = shutil.copy(REFERENCE_VEHICLE, tmp_path / "vehicle.toml")
+    update_settings(path, Vehicle, change)
+    before = path.read_text()
+    for command, option in (("fit-vehicle", "--write"), ("fine-tune", f"--out={tmp_path}/new")):
+        assert training(command, logs, "--vehicle", path, option) == 2
+        assert f"another vehicle: its {next(iter(change))}" in capsys.readouterr().err
+    assert path.read_text() == before
+
+
+def test_logs_from_before_a_fit_and_a_recalibration_are_accepted(logs, tmp_path):
+    path = shutil.copy(REFERENCE_VEHICLE, tmp_path / "vehicle.toml")
+    changes = {"rotors.max_thrust": 14.0, "arm.rod": 0.163, "mocap.offset": [0.0, 0.0, 0.05]}
+    update_settings(path, Vehicle, PLANTED | changes)
+    assert len(list(read_logs([logs], load_vehicle(path)))) == 1
+
+
+def test_labelling_names_a_log_that_is_cut_off_and_fails_if_none_can_be_read(
+    logs, tmp_path, capsys
+):
+    for name in ("a.mcap", "b.mcap"):
+        (tmp_path / name).touch()
+    words = "label", tmp_path, "--out", tmp_path / "labels.csv"
+    assert training(*words) == 2
+    assert "none of the 2 logs" in capsys.readouterr().err
+    (tmp_path / "a.mcap").write_bytes(min(logs.glob("*.mcap")).read_bytes()[:-99])
+    assert training(*words) == 0
+    assert "a.mcap is cut off" in capsys.readouterr().err
+
+
+def test_labelling_says_which_grasps_fine_tuning_ignores(logs, tmp_path, capsys, monkeypatch):
+    one = next(grasps_in(read_logs([logs])))
+    longer = SimpleNamespace(steps=one.mission.steps * 2)
+    grasps = [one, one._replace(key=("long.mcap", 1), mission=longer)]
+    monkeypatch.setattr("training.flight_commands.grasps_in", lambda _: grasps)
+    assert training("label", logs, "--out", tmp_path / "labels.csv") == 0
+    last = capsys.readouterr().err.splitlines()[-1]
+    assert "ignores 1 of them" in last
+    assert last.endswith("those in long.mcap")
 
 
 @pytest.mark.parametrize(
