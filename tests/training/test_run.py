@@ -37,7 +37,7 @@ def die_before_renaming(file):
     if not os.path.isdir(file):
         synced.append(file)
     if len(synced) == 4:
-        os.ftruncate(file, 100)
+        os.truncate(f"/proc/self/fd/{file}", 100)
         os.kill(os.getpid(), signal.SIGKILL)
 
 run = Run(Path(sys.argv[1]), load_vehicle(), QUICK, 0, map)
