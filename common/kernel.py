@@ -28,7 +28,8 @@ _CACHE_ROOT = Path(
 _OPTIONS = {
     "_nrt": False,  # no reference counting, and code that allocates fails to compile
     "error_model": "numpy",
-    "fastmath": {"contract", "arcp", "nsz"},  # none of these assumes away NaN or infinity
+    # Numba's output varies with the hash seed, and with it how any relaxed arithmetic rounds.
+    "fastmath": False,
     "no_cfunc_wrapper": True,
 }
 

@@ -1,16 +1,26 @@
 """Eight floats handled at once, in SIMD registers. For kernels only.
 
 LLVM leaves loops as short as ours scalar, so the vectors are spelt out. They compile to two AVX2
-registers, or to whatever the CPU has.
+registers, or to whatever the CPU has. `a + b * c` and `a - b * c` are one instruction each.
+They are fused here, as LLVM's choice of what to fuse differs from one compilation to the next.
 """
 
+import itertools
 import operator
 from typing import TYPE_CHECKING, Any
 
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.core.typeconv import Conversion
+from numba.extending import (
+    intrinsic,
+    lower_builtin,
+    lower_cast,
+    models,
+    register_model,
+    type_callable,
+)
 
 WIDTH = 8
 
@@ -26,6 +36,7 @@ else:
     Lanes = Any
 
 _VECTOR = ir.VectorType(ir.DoubleType(), WIDTH)
+_MULTIPLY_ADD = ir.FunctionType(_VECTOR, [_VECTOR] * 3), f"llvm.fmuladd.v{WIDTH}f64"
 _INDEX = ir.IntType(32)
 
 
@@ -33,7 +44,17 @@ class _LanesType(types.Type):  # type: ignore[misc]
     pass
 
 
-_LANES = _LanesType("Lanes")
+class _ProductType(types.Type):  # type: ignore[misc]
+    """Two factors, which are multiplied where they are used."""
+
+    def can_convert_to(self, typing: Any, other: Any) -> Any:
+        return Conversion.safe if other == _LANES else None
+
+
+_LANES, _PRODUCT = _LanesType("Lanes"), _ProductType("Product")
+register_model(_ProductType)(
+    lambda manager, kind: models.PrimitiveModel(manager, kind, ir.ArrayType(_VECTOR, 2))
+)
 register_model(_LanesType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _VECTOR))
 
 
@@ -111,18 +132,39 @@ def total(typing: Any, lanes: Any) -> Any:
     return types.float64(_LANES), build
 
 
-def _define(operation: Any, instruction: str) -> None:
+@lower_cast(_PRODUCT, _LANES)
+def _multiply_out(context: Any, builder: Any, _: Any, __: Any, factors: Any) -> Any:
+    return builder.fmul(*cgutils.unpack_tuple(builder, factors))
+
+
+def _define(operation: Any) -> None:
+    vectors = _LANES, _PRODUCT
+
+    def result(a: Any, b: Any) -> Any:
+        if b in vectors and a in (*vectors, types.float64):
+            return _PRODUCT if operation is operator.mul else _LANES
+        return None
+
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        left, right = (_broadcast(builder, value) for value in arguments)
-        return getattr(builder, instruction)(left, right, flags=("contract",))
+        def operand(side: int) -> Any:
+            value, kind = arguments[side], signature.args[side]
+            if kind == types.float64:
+                return _broadcast(builder, value)
+            return context.cast(builder, value, kind, _LANES)
 
-    type_callable(operation)(
-        lambda _: lambda a, b: _LANES if b == _LANES and a in (_LANES, types.float64) else None
-    )
-    lower_builtin(operation, _LANES, _LANES)(build)
-    lower_builtin(operation, types.float64, _LANES)(build)
+        if operation is operator.mul:
+            return cgutils.pack_array(builder, [operand(0), operand(1)])
+        left, subtracts = operand(0), operation is operator.sub
+        if signature.args[1] == _LANES:
+            return (builder.fsub if subtracts else builder.fadd)(left, operand(1))
+        factor, other = cgutils.unpack_tuple(builder, arguments[1])
+        fused = cgutils.get_or_insert_function(builder.module, *_MULTIPLY_ADD)
+        return builder.call(fused, [builder.fneg(factor) if subtracts else factor, other, left])
+
+    type_callable(operation)(lambda _: result)
+    for kinds in itertools.product((*vectors, types.float64), vectors):
+        lower_builtin(operation, *kinds)(build)
 
 
-_define(operator.add, "fadd")
-_define(operator.sub, "fsub")
-_define(operator.mul, "fmul")
+for _operation in operator.add, operator.sub, operator.mul:
+    _define(_operation)

@@ -183,9 +183,13 @@ def write_stop_segment(reference: Reference, stop: int, out: Array) -> tuple[int
     segment, t = locate(reference.durations[: reference.segments], 0, reference.stop_at[stop])
     p, v, a, _, _ = derivatives(reference.coefficients, segment, t)
     way, zero = load(reference.stop_ends, (stop,)) - p, splat(0.0)
-    powers = (p, v, 0.5 * a, *quintic_tail(reference.stop_takes[stop], way, v, a, zero, zero))
-    for power in range(POWERS):
-        store(out, (power,), powers[power])
+    c3, c4, c5 = quintic_tail(reference.stop_takes[stop], way, v, a, zero, zero)
+    store(out, (0,), p)
+    store(out, (1,), v)
+    store(out, (2,), 0.5 * a)
+    store(out, (3,), c3)
+    store(out, (4,), c4)
+    store(out, (5,), c5)
     return segment, t
 
 

@@ -110,6 +110,15 @@ def test_kernels_do_not_assume_away_nan():
     assert [is_within(x) for x in (1.0, np.nan, np.inf)] == [True, False, False]
 
 
+def test_kernels_round_as_written_so_that_every_compilation_agrees():
+    @kernel
+    def mixed(a, b, c):
+        return a * b + c / 3.0
+
+    for a, b, c in np.random.default_rng(0).normal(size=(100, 3)):
+        assert mixed(a, b, c) == a * b + c / 3.0
+
+
 def test_warm_kernels_do_not_recompile(planner, simulator, mission, trajectory):
     simulator.fly(mission, trajectory)
     with event.install_recorder("numba:compile") as compilations:

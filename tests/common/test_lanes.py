@@ -21,5 +21,17 @@ def test_lanes_agree_with_numpy_and_touch_only_their_eight_floats():
     assert target == pytest.approx(expected)
 
 
+def test_a_product_is_the_same_however_it_is_used():
+    @kernel
+    def use(x, again):
+        a = splat(x)
+        product = 3.0 * a
+        for _ in range(again):
+            product = product + a * a
+        return lane(product, 0), total(a * a), lane(1.0 - a * a * a, 0), lane(a * a - a, 0)
+
+    assert [use(2.0, again) for again in (0, 2)] == [(6, 32, -7, 2), (14, 32, -7, 2)]
+
+
 def test_counts_round_up_to_whole_lanes():
     assert [padded(count) for count in (0, 1, 8, 9)] == [0, 8, 8, 16]
