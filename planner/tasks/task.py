@@ -8,7 +8,7 @@ from common.kernel import inlined, kernel
 from common.lanes import WIDTH
 from common.records import Array, Record, Table
 from common.rotations import turned
-from common.vectors import ZERO, Stored3, Vec3, add_scaled, dot, sub, vec
+from common.vectors import ZERO, Stored3, Vec3, add, add_scaled, dot, scale, sub, vec
 from planner.faults import Fault, Verdict
 from planner.motion import Motion, axis_slope, motion_at, point_in_world, point_slope, pose_of
 from planner.rows import Instant, Row, add_row, extend_row_by_time, near_knot
@@ -81,6 +81,23 @@ def probe(task: Task, durations: Array, coefficients: Array, delay: float) -> Pr
     return Probe(at, motion, offset_of(task, motion, elapsed(durations, task.knot) + delay))
 
 
+class Passage(NamedTuple):
+    """The tool's way through a knot, from probes just before and after it."""
+
+    before: Probe
+    after: Probe
+    offset: Vec3
+    velocity: Vec3
+
+
+@kernel
+def passage(task: Task, durations: Array, coefficients: Array) -> Passage:
+    before = probe(task, durations, coefficients, -HALF_SPAN)
+    after = probe(task, durations, coefficients, HALF_SPAN)
+    offset = scale(0.5, add(before.offset, after.offset))
+    return Passage(before, after, offset, scale(0.5 / HALF_SPAN, sub(after.offset, before.offset)))
+
+
 @inlined
 def offset_of(task: Task, motion: Motion, t: float) -> Vec3:
     where = motion.p
@@ -111,11 +128,20 @@ def add_offset_row(
     return extend_row_by_time(rows, count, task.knot, by_time) if by_time else count
 
 
-@inlined
-def extend_offset_row(
-    task: Task, seen: Probe, weight: float, by: Vec3, rows: Table[Row], count: int
+@kernel
+def add_passage_row(
+    task: Task,
+    way: Passage,
+    weight: float,
+    residual: float,
+    by_offset: Vec3,
+    by_velocity: Vec3,
+    rows: Table[Row],
+    count: int,
 ) -> int:
-    extended = add_offset_row(task, seen, weight, 0.0, by, rows, count)
+    half, rate = scale(0.5, by_offset), scale(0.5 / HALF_SPAN, by_velocity)
+    count = add_offset_row(task, way.after, weight, residual, add(half, rate), rows, count)
+    extended = add_offset_row(task, way.before, weight, 0.0, sub(half, rate), rows, count)
     rows[count].continues = True
     return extended
 
@@ -126,16 +152,13 @@ def meeting_rows(
 ) -> int:
     """Ask for the task's position, velocity and thrust axis at its knot."""
     weights, now = task.weights, probe(task, durations, coefficients, 0.0)
-    before = probe(task, durations, coefficients, -HALF_SPAN)
-    after = probe(task, durations, coefficients, HALF_SPAN)
-    wanted = sub(vec(task.velocity), (0.0, 0.0, weights.descent))
-    slip = add_scaled(sub(after.offset, before.offset), -2.0 * HALF_SPAN, wanted)
+    way = passage(task, durations, coefficients)
+    slip = sub(way.velocity, sub(vec(task.velocity), (0.0, 0.0, weights.descent)))
     for axis in range(3):
-        by, weight = unit_axis(axis), weights.velocity[axis] / (2.0 * HALF_SPAN)
+        by, weight = unit_axis(axis), weights.velocity[axis]
         count = add_offset_row(task, now, weights.position, now.offset[axis], by, rows, count)
         if weight > 0.0:
-            count = add_offset_row(task, after, weight, slip[axis], by, rows, count)
-            count = extend_offset_row(task, before, -weight, by, rows, count)
+            count = add_passage_row(task, way, weight, slip[axis], ZERO, by, rows, count)
     return axis_rows(task, now, rows, count)
 
 

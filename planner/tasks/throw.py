@@ -5,7 +5,7 @@ import math
 from common.errors import InputError
 from common.kernel import inlined, kernel
 from common.records import Array, Table
-from common.vectors import GRAVITY, UP, ZERO, Vec3, add, add_scaled, norm, scale, sub, unit
+from common.vectors import GRAVITY, UP, ZERO, Vec3, add_scaled, norm, scale, sub, unit
 from common.vehicle import Vehicle
 from planner.faults import Fault, Verdict
 from planner.mission import Object
@@ -15,15 +15,15 @@ from planner.steps import ThrowStep
 from planner.tasks.aim import Aim, Situation, level, new_task, write_seed
 from planner.tasks.grasp import grip_height, object_traits
 from planner.tasks.task import (
-    HALF_SPAN,
     Kind,
-    Probe,
+    Passage,
     Task,
     TaskWeights,
     add_offset_row,
+    add_passage_row,
     axis_rows,
     exceeds,
-    extend_offset_row,
+    passage,
     probe,
     unit_axis,
 )
@@ -86,15 +86,14 @@ def landing_rows(
 ) -> int:
     """Ask for what `is_broken` checks."""
     weights, now = task.weights, probe(task, durations, coefficients, 0.0)
-    before = probe(task, durations, coefficients, -HALF_SPAN)
-    after = probe(task, durations, coefficients, HALF_SPAN)
-    p, v, falling, flight = _ballistics(before, after)
+    release = passage(task, durations, coefficients)
+    p, v, (falling, flight) = release.offset, release.velocity, _fall(release)
     # The flight's duration and final speed change with the height and climb rate of the release.
     for axis in range(2):
         by_p = add_scaled(unit_axis(axis), v[axis] / falling, UP)
         by_v = scale(flight, by_p)
         miss = p[axis] + flight * v[axis]
-        count = _add(task, before, after, weights.position, miss, by_p, by_v, rows, count)
+        count = add_passage_row(task, release, weights.position, miss, by_p, by_v, rows, count)
     for excess, by in (
         (now.offset[0] + task.radius, (1.0, 0.0, 0.0)),
         (_LOWEST - now.offset[2], (0.0, 0.0, -1.0)),
@@ -107,14 +106,13 @@ def landing_rows(
 @kernel
 def rows(task: Task, durations: Array, coefficients: Array, rows: Table[Row], count: int) -> int:
     weights, now = task.weights, probe(task, durations, coefficients, 0.0)
-    before = probe(task, durations, coefficients, -HALF_SPAN)
-    after = probe(task, durations, coefficients, HALF_SPAN)
-    _, v, falling, _ = _ballistics(before, after)
+    release = passage(task, durations, coefficients)
+    v, (falling, _) = release.velocity, _fall(release)
     flatness = v[0] - weights.funnel_slope * falling
     if flatness > 0.0:
         by_p = (0.0, 0.0, -weights.funnel_slope * GRAVITY / falling)
         by_v = (1.0, 0.0, -weights.funnel_slope * v[2] / falling)
-        count = _add(task, before, after, weights.funnel, flatness, by_p, by_v, rows, count)
+        count = add_passage_row(task, release, weights.funnel, flatness, by_p, by_v, rows, count)
     for axis in range(3):
         slope = Motion(ZERO, ZERO, ZERO, unit_axis(axis), ZERO, ZERO)
         count = add_row(rows, count, now.at, weights.jerk, now.motion.j[axis], slope)
@@ -129,8 +127,8 @@ def rows(task: Task, durations: Array, coefficients: Array, rows: Table[Row], co
 
 @kernel
 def is_broken(task: Task, durations: Array, coefficients: Array, verdict: Verdict) -> bool:
-    before = probe(task, durations, coefficients, -HALF_SPAN)
-    p, v, _, flight = _ballistics(before, probe(task, durations, coefficients, HALF_SPAN))
+    release = passage(task, durations, coefficients)
+    p, v, (_, flight) = release.offset, release.velocity, _fall(release)
     miss = norm((p[0] + flight * v[0], p[1] + flight * v[1], min(p[2], 0.0)))
     too_near = task.radius - 0.5 * _RANGE_MARGIN - math.hypot(p[0], p[1])
     return exceeds(verdict, Fault.LANDING, miss, MAX_MISS) or exceeds(
@@ -139,26 +137,8 @@ def is_broken(task: Task, durations: Array, coefficients: Array, verdict: Verdic
 
 
 @inlined
-def _ballistics(before: Probe, after: Probe) -> tuple[Vec3, Vec3, float, float]:
-    """Return the release's offset and velocity, the sink rate at the opening and the time to it."""
-    p = scale(0.5, add(before.offset, after.offset))
-    v = scale(0.5 / HALF_SPAN, sub(after.offset, before.offset))
-    falling = math.sqrt(max(v[2] ** 2 + 2.0 * GRAVITY * p[2], 0.01))
-    return p, v, falling, (v[2] + falling) / GRAVITY
-
-
-@inlined
-def _add(
-    task: Task,
-    before: Probe,
-    after: Probe,
-    weight: float,
-    residual: float,
-    by_p: Vec3,
-    by_v: Vec3,
-    rows: Table[Row],
-    count: int,
-) -> int:
-    half, rate = scale(0.5, by_p), scale(0.5 / HALF_SPAN, by_v)
-    count = add_offset_row(task, after, weight, residual, add(half, rate), rows, count)
-    return extend_offset_row(task, before, weight, sub(half, rate), rows, count)
+def _fall(release: Passage) -> tuple[float, float]:
+    """Return the object's sink rate at the opening, and its time of flight."""
+    climb = release.velocity[2]
+    falling = math.sqrt(max(climb**2 + 2.0 * GRAVITY * release.offset[2], 0.01))
+    return falling, (climb + falling) / GRAVITY

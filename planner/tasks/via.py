@@ -37,7 +37,6 @@ from planner.tasks.aim import (
     write_seed,
 )
 from planner.tasks.task import (
-    HALF_SPAN,
     Kind,
     Probe,
     Task,
@@ -46,6 +45,7 @@ from planner.tasks.task import (
     exceeds,
     meeting_rows,
     offset_of,
+    passage,
     probe,
     unit_axis,
 )
@@ -119,9 +119,7 @@ def rows(task: Task, durations: Array, coefficients: Array, rows: Table[Row], co
 @kernel
 def is_broken(task: Task, durations: Array, coefficients: Array, verdict: Verdict) -> bool:
     if task.weights.velocity[0] > 0.0:
-        after = probe(task, durations, coefficients, HALF_SPAN).offset
-        before = probe(task, durations, coefficients, -HALF_SPAN).offset
-        error = norm(sub(scale(0.5 / HALF_SPAN, sub(after, before)), vec(task.velocity)))
+        error = norm(sub(passage(task, durations, coefficients).velocity, vec(task.velocity)))
         if exceeds(verdict, Fault.TOOL_VELOCITY, error, MAX_VELOCITY_ERROR):
             return True
     if task.weights.axis > 0.0:
