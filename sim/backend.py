@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Literal, TypeVar
 
 from cyclopts import Parameter
 
+from common.batches import in_batches
 from common.cli import Count
 from common.errors import InputError
 from common.vehicle import Vehicle
@@ -44,8 +45,7 @@ class Backend:
             raise InputError("MuJoCo runs on the CPU alone; add --backend physx to --gpu")
 
     def batches(self, items: Sequence[Item]) -> list[Sequence[Item]]:
-        size = self.envs or (_MANY if self._is_heavy else _FEW)
-        return [items[first : first + size] for first in range(0, len(items), size)]
+        return in_batches(items, self.envs or (_MANY if self._is_heavy else _FEW))
 
     def run(self, vehicle: Vehicle, jobs: Sequence[Job[Result]]) -> list[Result]:
         """Give each job's script a world, run it to its end, and return what it returns."""

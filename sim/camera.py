@@ -8,7 +8,7 @@ from common.vectors import scale, sub
 from common.vehicle import Vehicle
 from planner.mission import Mission, Room
 from planner.trajectory import Trajectory
-from sim.draws import draw
+from sim.draws import draw_for
 from sim.geometry import lay_out
 from sim.mjcf import build_mjcf
 from sim.world import World
@@ -35,7 +35,8 @@ class Mirror:
     """
 
     def __init__(self, mission: Mission, vehicle: Vehicle) -> None:
-        spec = mujoco.MjSpec.from_string(build_mjcf(lay_out(mission, vehicle, draw(mission))))
+        layout = lay_out(mission, vehicle, draw_for(vehicle, mission))
+        spec = mujoco.MjSpec.from_string(build_mjcf(layout))
         _furnish(spec, mission.room)
         self.model = spec.compile()
         self.data = mujoco.MjData(self.model)

@@ -18,7 +18,7 @@ from planner.mission import Mission, load_mission, mission_toml
 from planner.options import DEFAULTS, PlannerOptions
 from planner.planning import Planner, choose_bundle
 from sim.backend import MUJOCO, Backend
-from sim.draws import draw
+from sim.draws import draw_for
 from sim.evaluation import Evaluation, Stack, evaluate
 from sim.geometry import lay_out
 from sim.parallel import spread
@@ -154,7 +154,7 @@ def export(
     check_output("--usd", usd, ".usd" if usd.suffix.lower() == ".usd" else ".usda")
     loaded, described = _seeded(load_mission(mission), seed), load_vehicle(vehicle)
     with blaming(mission):
-        layout = lay_out(loaded, described, draw(loaded))
+        layout = lay_out(loaded, described, draw_for(described, loaded))
     plant = hovering(tick_parameters(described), loaded.start)
     usd.write_text(build_usd([Environment(layout, plant)]), encoding="utf-8")
     say(f"Wrote {usd}")

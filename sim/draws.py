@@ -1,5 +1,6 @@
 """What is drawn for each episode and hidden from planner and controller."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cache
 
@@ -48,6 +49,9 @@ class Draws:
     def noise(self, ticks: int) -> Array:
         """A longer episode begins with the same rows, so methods meet the same gusts."""
         return np.random.default_rng([self.seed, 1]).standard_normal((ticks, 15))
+
+
+Drawer = Callable[[Vehicle, Mission], Draws]
 
 
 def draw(mission: Mission, seed: int | None = None) -> Draws:

@@ -17,6 +17,7 @@ from planner.bundle import Bundle, Method
 from planner.mission import Mission
 from planner.planning import Planner
 from sim.backend import MUJOCO, Backend
+from sim.draws import Drawer, draw_for
 from sim.outcome import Failure, Outcome
 from sim.parallel import Spread, spread
 from sim.simulator import Simulator
@@ -44,6 +45,10 @@ class Trial(NamedTuple):
 class Evaluation:
     trials: list[Trial]
     seconds: float
+
+    @property
+    def completed(self) -> list[bool]:
+        return [trial.outcome.complete for trial in self.trials]
 
     @property
     def failures(self) -> Counter[Failure]:
@@ -96,21 +101,25 @@ class Evaluation:
         return "\n".join(lines)
 
 
-def evaluate(missions: Sequence[Mission], stack: Stack, spread: Spread = spread) -> Evaluation:
+def evaluate(
+    missions: Sequence[Mission], stack: Stack, spread: Spread = spread, drawer: Drawer = draw_for
+) -> Evaluation:
     """Plan within the iteration budget and fly each mission once. Results repeat exactly."""
     # One flight here compiles the kernels once, rather than once in every worker.
-    run_trials(stack, missions[:1])
+    run_trials(stack, missions[:1], drawer)
     began = time.perf_counter()
     batches = stack.backend.batches(missions)
-    results = (spread if len(batches) > 2 else map)(partial(run_trials, stack), batches)
+    results = (spread if len(batches) > 2 else map)(
+        partial(run_trials, stack, drawer=drawer), batches
+    )
     trials = (trial for batch in results for trial in batch)
     return Evaluation(list(progress(trials, len(missions), "Flying")), time.perf_counter() - began)
 
 
-def run_trials(stack: Stack, missions: Sequence[Mission]) -> list[Trial]:
+def run_trials(stack: Stack, missions: Sequence[Mission], drawer: Drawer = draw_for) -> list[Trial]:
     planner, simulator = _built(stack)
     plans = [planner.plan(mission, budget_ms=None) for mission in missions]
-    flights = simulator.fly_many(zip(missions, plans, strict=True), planner=planner)
+    flights = simulator.fly_many(zip(missions, plans, strict=True), planner=planner, drawer=drawer)
     return [
         Trial(
             flight.outcome,

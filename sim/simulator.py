@@ -15,7 +15,7 @@ from planner.planning import Planner
 from planner.trajectory import Trajectory
 from sim.airframe import build_airframe
 from sim.backend import MUJOCO, Backend
-from sim.draws import Draws, draw_for
+from sim.draws import Drawer, Draws, draw_for
 from sim.episode import Episode, Frame
 from sim.following import Follower, needs_following
 from sim.mujoco_world import MujocoWorld
@@ -69,10 +69,11 @@ class Simulator:
         plans: Iterable[tuple[Mission, Trajectory]],
         record: bool = False,
         planner: Planner | None = None,
+        drawer: Drawer = draw_for,
     ) -> list[Flight]:
         """Fly each under its mission's own draws, as many at once as the back end takes."""
         flights = [
-            self._unflown(mission, plan, draw_for(self.vehicle, mission)) for mission, plan in plans
+            self._unflown(mission, plan, drawer(self.vehicle, mission)) for mission, plan in plans
         ]
         return self._fly(flights, record, None, planner)
 

@@ -1,27 +1,17 @@
 """Flies two bundles on the same scenes under the same disturbances, and counts the difference."""
 
-from collections.abc import Callable, Sequence
-from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy.special import bdtr
 
-from common.cli import progress
-from common.records import Array
 from common.vehicle import Vehicle
 from planner.bundle import Bundle
-from planner.mission import Mission
-from planner.planning import Planner
-from sim.draws import Draws, draw_for
+from sim.evaluation import Stack, evaluate
 from sim.parallel import Spread
-from sim.simulator import Simulator
 from sim.suites import GRASP_SUITES
 from training.scenes import suite_scenes
 
-World = Callable[[Mission], Draws]
-
-_BATCH = 25  # scenes a job
 _SIGNIFICANT = 0.05
 
 
@@ -30,8 +20,8 @@ def compare_bundles(
 ) -> dict[str, Any]:
     """Return counts for each suite, and a sign test on the scenes where the two differ."""
     missions = [m for suite in GRASP_SUITES for m in suite_scenes(vehicle, suite, scenes, "tuning")]
-    world, suites = partial(draw_for, vehicle), {}
-    both = [completions(bundle, vehicle, world, missions, spread) for bundle in (old, new)]
+    both = [evaluate(missions, Stack(vehicle, bundle=b), spread).completed for b in (old, new)]
+    suites = {}
     by_suite = np.reshape(both, (2, len(GRASP_SUITES), scenes)).swapaxes(0, 1)
     for suite, (before, after) in zip(GRASP_SUITES, by_suite, strict=True):
         counts = {"old": before, "new": after, "gained": after > before, "lost": after < before}
@@ -49,18 +39,3 @@ def comparison_text(comparison: dict[str, Any]) -> str:
     verdict = comparison["verdict"]
     finding = "no clear difference" if verdict == "alike" else f"the new bundle is {verdict}"
     return "\n".join([*lines, f"{finding} (sign test, p = {comparison['p']:.2g})"])
-
-
-def completions(
-    bundle: Bundle, vehicle: Vehicle, world: World, missions: Sequence[Mission], spread: Spread
-) -> Array:
-    """Return whether each mission is completed, planned by the bundle's default method."""
-    jobs = [missions[first : first + _BATCH] for first in range(0, len(missions), _BATCH)]
-    results = spread(partial(_fly, bundle, vehicle, world), jobs)
-    return np.concatenate(list(progress(results, len(jobs), "Flying")))
-
-
-def _fly(bundle: Bundle, vehicle: Vehicle, world: World, missions: Sequence[Mission]) -> list[bool]:
-    planner, simulator = Planner(vehicle, models=bundle), Simulator(vehicle)
-    flights = (simulator.fly(m, planner.plan(m, None), world(m), record=False) for m in missions)
-    return [flight.outcome.complete for flight in flights]

@@ -8,6 +8,7 @@ import jax
 import msgspec
 import numpy as np
 
+from common.batches import in_batches
 from common.cli import progress
 from common.vehicle import Vehicle
 from planner.bundle import Bundle, critic_files, prior_file
@@ -43,7 +44,7 @@ def simulated_examples(
     prior, critic, weights = (bundle.files[name] for name in models)
     learned = Brief(vehicle, seed, prior, critic, weights)
     scenes = range(_FIRST_SCENE, _FIRST_SCENE + math.ceil(count / PLANS_PER_SCENE))
-    jobs = [scenes[first : first + _SHARD] for first in range(0, len(scenes), _SHARD)]
+    jobs = in_batches(scenes, _SHARD)
     shards: list[Arrays] = []
     for brief, share in ((hand_set, jobs[::2]), (learned, jobs[1::2])):
         work = partial(execute_scenes, brief)

@@ -125,7 +125,8 @@ def _with_network(bundle: Bundle, files: dict[str, bytes], known: Known) -> Bund
 
 def _max_energy(run: Run) -> float:
     shop, energies = Workshop(run.brief(run.evolved, run.critic)), []
-    for *_, problem, _ in shop.scenes(run.scenes("calibration", 0, 4 * run.sizes.shard)):
+    for scene in shop.scenes(run.scenes("calibration", 0, 4 * run.sizes.shard)):
+        problem = scene.problem
         hand_set = problem._replace(critics=NO_CRITIC)
         trajectory, _ = shop.refiner.refine(hand_set, shop.guess(problem).x, tuning.WARM_START)
         energies.append(shop.critic.energy(problem, trajectory))

@@ -9,6 +9,7 @@ from typing import Any
 
 import msgspec
 
+from common.batches import in_batches
 from common.errors import InputError, blaming
 from common.vehicle import Vehicle
 from planner.bundle import Bundle, Skill
@@ -178,8 +179,7 @@ class Run:
     def _shards(
         self, stage: str, round: int, count: int, work: Callable[[range], Arrays]
     ) -> list[Path]:
-        scenes, size = self.scenes(stage, round, count), self.sizes.shard
-        jobs = [scenes[first : first + size] for first in range(0, count, size)]
+        jobs = in_batches(self.scenes(stage, round, count), self.sizes.shard)
         name = f"{self.skill}-{stage}-{round}"
         return store.fill_shards(
             self.folder / "data" / name, work, jobs, self.spread, f"Data {name}"

@@ -9,6 +9,7 @@ from io import StringIO
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import numpy as np
 from msgspec.structs import replace
 
 from common.cli import new_app, run
@@ -17,14 +18,14 @@ from common.vehicle import REFERENCE_VEHICLE, Vehicle, load_vehicle
 from planner.bundle import SHIPPED_BUNDLE, load_bundle
 from planner.mission import Replay, load_mission
 from planner.planning import Planner
+from sim.evaluation import Stack, evaluate
 from sim.parallel import spread
 from sim.simulator import Simulator
 from sim.suites import GRASP_SUITES, scene
 from tests.deploy import systemctl
 from tests.deploy.companion import CLONE, Companion
-from tests.training.odd_vehicle import PLANTED, fly_odd, odd_world, planted_in
+from tests.training.odd_vehicle import PLANTED, draw_odd, fly_odd, planted_in
 from training import cli
-from training.comparison import completions
 from training.executions import Execution, examples_of
 
 app = new_app("deployment", "Measure the service's start, and what is learnt from flights.")
@@ -75,7 +76,7 @@ def learning(*, flights: int = 8, scenes: int = 200, workers: int = 1):
             ("and the fine-tuned critic", fitted, tuned),
         ):
             vehicle = load_vehicle(path)
-            _score(name, load_bundle(models, vehicle), vehicle, odd_world(vehicle), scenes, pool)
+            _score(name, load_bundle(models, vehicle), vehicle, draw_odd, scenes, pool)
 
 
 @app.command
@@ -93,19 +94,21 @@ def unmodelled(*, rounds: int = 4, flights: int = 30, scenes: int = 100, workers
         path = Path(shutil.copy(REFERENCE_VEHICLE, scratch))
         update_settings(path, Vehicle, PLANTED)
         vehicle = load_vehicle(path)
-    pool, world = partial(spread, workers=workers), odd_world(vehicle, tool_error=(0.0, 0.0, 0.015))
+    pool, drawer = partial(spread, workers=workers), partial(draw_odd, tool_error=(0.0, 0.0, 0.015))
     bundle = shipped = load_bundle(SHIPPED_BUNDLE, vehicle)
     simulator, flown = Simulator(vehicle), []
     simulated = simulated_examples(shipped, vehicle, 4000, 0, pool)
-    _score("before", bundle, vehicle, world, scenes, pool)
+    _score("before", bundle, vehicle, drawer, scenes, pool)
     for number in range(rounds):
         planner = Planner(vehicle, models=bundle)
         for mission in _scenes(range(number * flights, (number + 1) * flights)):
             plan = planner.plan(mission, None)
-            held = simulator.fly(mission, plan, world(mission), record=False).outcome.complete
+            held = simulator.fly(
+                mission, plan, drawer(vehicle, mission), record=False
+            ).outcome.complete
             flown += [Execution(mission, plan, (held,) * 3)] * plan.ok  # as a log labels it
         bundle = fine_tune(shipped, examples_of(vehicle, flown), simulated, 1500, 0)
-        _score(f"after {len(flown)} flights", bundle, vehicle, world, scenes, pool)
+        _score(f"after {len(flown)} flights", bundle, vehicle, drawer, scenes, pool)
 
 
 def _processor_time(pid):
@@ -128,7 +131,8 @@ def _count(name, verdicts):
     print(f"{name}: {sum(complete)} of {len(complete)} complete", flush=True)
 
 
-def _score(name, bundle, vehicle, world, scenes, pool):
-    complete = completions(bundle, vehicle, world, _scenes(range(scenes), "test"), pool)
+def _score(name, bundle, vehicle, drawer, scenes, pool):
+    missions, stack = _scenes(range(scenes), "test"), Stack(vehicle, bundle=bundle)
+    complete = np.array(evaluate(missions, stack, pool, drawer).completed)
     by_suite = dict(zip(GRASP_SUITES, complete.reshape(-1, scenes).sum(1).tolist(), strict=True))
     print(f"{name}: {complete.sum()} of {len(complete)} complete; {by_suite}", flush=True)

@@ -6,7 +6,6 @@ from unittest.mock import patch
 
 from msgspec import structs
 
-from common.vehicle import load_vehicle
 from sim.draws import draw
 from sim.rig.bench import Setup
 from sim.rig.flight import fly_rig
@@ -25,27 +24,21 @@ def planted_in(vehicle):
     return {key: reduce(getattr, key.split("."), vehicle) for key in PLANTED}
 
 
-def odd_world(believed, **others):
-    """Return draws that make the same physical vehicle, whatever its file is `believed` to be."""
-    return partial(_odd_draw, believed.rotors.max_thrust, others)
-
-
 def fly_odd(mission, logs, vehicle=None, models=None, **others):
     def service(config, *arguments):
         return ServiceProcess(structs.replace(config, retries=0), *arguments)
 
-    world = odd_world(load_vehicle(vehicle), **others)
-    with patch.multiple(
-        "sim.rig.bench", draw_for=lambda _, mission: world(mission), ServiceProcess=service
-    ):
+    drawer = partial(draw_odd, **others)
+    with patch.multiple("sim.rig.bench", draw_for=drawer, ServiceProcess=service):
         return fly_rig(mission, Setup(vehicle, stepped=True, logs=logs, models=models))
 
 
-def _odd_draw(believed_thrust, others, mission):
+def draw_odd(believed, mission, **others):
+    """Make the same physical vehicle, whatever its file is `believed` to be."""
     return replace(
         draw(mission),
         mass_scale=1.0,
-        thrust_scale=PLANTED["rotors.max_thrust"] / believed_thrust,
+        thrust_scale=PLANTED["rotors.max_thrust"] / believed.rotors.max_thrust,
         rotor_lag=PLANTED["rotors.lag"],
         drag=PLANTED["body.drag"],
         command_delay=PLANTED["autopilot.delay"],

@@ -3,6 +3,7 @@
 import json
 import shutil
 from types import SimpleNamespace
+from unittest.mock import Mock
 
 import pytest
 from msgspec.structs import replace
@@ -141,7 +142,7 @@ def test_a_correction_for_a_grasp_that_never_was_is_refused(logs, tmp_path, caps
 @pytest.mark.parametrize(("lost", "code", "words"), [(5, 0, "no clear"), (6, 1, "is worse")])
 def test_a_comparison_fails_only_on_a_clear_loss(monkeypatch, capsys, lost, code, words):
     outcomes = iter([[True] * 9, [False] * lost + [True] * (9 - lost)])
-    monkeypatch.setattr(comparison, "completions", lambda *_: next(outcomes))
+    monkeypatch.setattr(comparison, "evaluate", lambda *_: Mock(completed=next(outcomes)))
     assert training("compare", SHIPPED_BUNDLE, SHIPPED_BUNDLE, "--scenes", 3) == code
     assert words in capsys.readouterr().out
 

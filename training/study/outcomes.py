@@ -5,6 +5,7 @@ from typing import get_args
 
 import numpy as np
 
+from common.batches import in_batches
 from common.records import Array
 from planner import tuning
 from planner.attempts import MAX_JUDGED, SEED_SPREAD
@@ -54,7 +55,7 @@ def methods(bench: Bench) -> Finding:
 def selection(bench: Bench) -> Finding:
     run = bench.run
     missions = suite_scenes(run.vehicle, _HARDEST, bench.scenes, "test")
-    batches = [missions[first : first + _BATCH] for first in range(0, len(missions), _BATCH)]
+    batches = in_batches(missions, _BATCH)
     work = partial(fly_candidates, run.brief(run.evolved, run.critic))
     cost, energy, completed = np.concatenate(list(run.spread(work, batches))).transpose(2, 0, 1)
     choices = {
@@ -80,7 +81,7 @@ def selection(bench: Bench) -> Finding:
 def feedback(bench: Bench) -> Finding:
     run = bench.run
     scenes = run.scenes("study", 0, 3 * bench.scenes)
-    batches = [scenes[first : first + _BATCH] for first in range(0, len(scenes), _BATCH)]
+    batches = in_batches(scenes, _BATCH)
     labels = store.joined(run.spread(partial(flown_elites, run.brief(run.evolved)), batches))
     conditions, seeds = in_prior_frame(run.vehicle, labels)
     steps = run.sizes.prior_steps // 9
