@@ -59,6 +59,8 @@ class Guest:
         self._contacts = view.create_rigid_contact_view(
             sensors, filter_patterns=[], max_contact_data_count=contacts
         )
+        if [*self._bodies.prim_paths, *self._contacts.sensor_paths] != [*bodies, *sensors]:
+            raise RuntimeError("Isaac Sim's views have not kept the order of their paths")
         self._awake = [_warp(range(len(paths)), "int32") for paths in (bodies, vehicles)]
         return list(self._vehicles.shared_metatype.dof_names)
 

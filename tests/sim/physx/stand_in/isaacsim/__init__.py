@@ -58,7 +58,7 @@ class _Manager:
         return self
 
     def create_rigid_body_view(self, paths):
-        self.bodies = paths
+        self.prim_paths = paths
         return self
 
     def create_articulation_view(self, paths):
@@ -66,7 +66,8 @@ class _Manager:
         return self
 
     def create_rigid_contact_view(self, paths, filter_patterns, max_contact_data_count):
-        selection = Selection(self.bodies, self.vehicles, paths)
+        self.sensor_paths = paths
+        selection = Selection(self.prim_paths, self.vehicles, paths)
         self.tensors = new_tensors(selection, max_contact_data_count)
         self.stage = self.loaded.enter_context(start(False).load(self.usd, selection, self.tensors))
         self.shared_metatype = SimpleNamespace(dof_names=self.stage.joint_names)
