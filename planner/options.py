@@ -6,6 +6,7 @@ from pathlib import Path
 from cyclopts import Parameter
 
 from common.cli import VehicleOption, say
+from common.start_up import quick_start
 from common.vehicle import load_vehicle
 from planner.bundle import Method
 from planner.planning import Planner
@@ -21,7 +22,8 @@ class PlannerOptions:
     """A bundle's folder, in place of the shipped bundle."""
 
     def planner(self) -> Planner:
-        return Planner(load_vehicle(self.vehicle), self.method, self.models)
+        with quick_start():
+            return Planner(load_vehicle(self.vehicle), self.method, self.models)
 
     def mention_fallback(self, planner: Planner) -> None:
         """Call it once the input has proved good, so that an error stays one line."""
