@@ -15,6 +15,7 @@ from planner.steps import GateStep, GraspStep, PlaceStep, Step, ThrowStep, ViaSt
 MOST = {"step": 10_000, "object": 1_000, "obstacle": 100_000, "cloud": 16, "wall": 100}
 
 _WIDEST_ROOM, _HIGHEST_ROOM, _FAR_OUTSIDE = 1000.0, 100.0, 100.0  # m
+_ORDINARY_CEILING = 4.0  # m
 _FASTEST_OBJECT = 10.0  # m/s
 
 
@@ -203,6 +204,12 @@ def _check_plausible(mission: Mission) -> None:
         raise InputError(
             f"room.min is {list(low)}, below the floor, as if y were up or z down; "
             "give every position with z up and the floor at z = 0"
+        )
+    # With the origin in a corner, such a room begins at y = 0 and is taller than it is wide.
+    if low[1] == 0.0 and z > max(y, _ORDINARY_CEILING):
+        raise InputError(
+            f"room is {z:g} m high and {y:g} m wide from y = 0, as if y were up; give every "
+            "position with z up, or if the room is that tall, begin it at y = 0.01"
         )
 
 

@@ -66,6 +66,25 @@ def test_a_whole_file_in_other_units_or_axes_is_caught(examples, tmp_path, name,
         load_mission(tmp_path / "other.toml")
 
 
+def test_y_up_is_caught_with_no_object_and_the_origin_in_a_corner():
+    with pytest.raises(InputError, match="as if y were up"):
+        Mission((1.0, 1.2, 1.0), (7.0, 1.2, 2.0), Room(min=(0, 0, 0), max=(8, 3, 6)))
+
+
+@pytest.mark.parametrize(
+    ("low", "high"),
+    [
+        ((0, 0, 0), (8, 6, 3)),
+        ((0, 0, 0), (4, 2, 3)),
+        ((0, 0, 0), (9, 9, 8)),
+        ((0, 0.01, 0), (8, 3, 6)),
+    ],
+    ids=["a lab", "a cage", "a hall", "an aisle, as the message advises"],
+)
+def test_a_real_room_may_have_its_origin_in_a_corner(low, high):
+    assert Mission((1.0, 1.0, 1.2), (3.0, 1.0, 1.2), Room(min=low, max=high)).room.max == high
+
+
 def test_too_many_steps_are_refused(mission):
     with pytest.raises(InputError, match=r"10,001 of \[\[step]]; expected at most 10,000"):
         replace(mission, steps=(ViaStep(body=(0.0, 0.0, 1.5)),) * 10_001)
