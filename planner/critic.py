@@ -2,6 +2,7 @@
 
 import io
 import math
+from operator import le
 from typing import NamedTuple
 
 import numpy as np
@@ -60,11 +61,11 @@ class Critic:
         self.compiled = weights.compiled()
         low, high = weights.low[FIRST_TRAIT:], weights.high[FIRST_TRAIT:]
         slack = _TRAIT_SLACK * (high - low)
-        self._traits = np.column_stack([low - slack, high + slack]).tolist()
+        self._least, self._most = (low - slack).tolist(), (high + slack).tolist()
 
     def knows(self, task: Task) -> bool:
-        pairs = zip(self._traits, task.traits.tolist(), strict=True)
-        return all(low <= trait <= high for (low, high), trait in pairs)
+        traits = task.traits.tolist()
+        return all(map(le, self._least, traits)) and all(map(le, traits, self._most))
 
     def energy(self, problem: Problem, trajectory: Trajectory) -> float:
         """Near zero for a sure plan; high for a poor one, or one on which the members differ."""

@@ -112,7 +112,7 @@ def carried_sphere(vehicle: Vehicle, item: Object, below_tool: float) -> Sphere:
     height = item.size[2]
     radius = height / 2 if item.shape == "sphere" else norm((item.width, height, 0.0)) / 2
     return Sphere.new(
-        part=Part.CARRIED_OBJECT,
+        part=Part.CARRIED_OBJECT.value,
         offset=(0.0, 0.0, -vehicle.tool_drop - below_tool),
         follows_arm=1.0,
         keep_out=radius + vehicle.limits.clearance,

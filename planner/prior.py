@@ -35,19 +35,19 @@ class Guess(NamedTuple):
 class Prior:
     def __init__(self, onnx: bytes, low: Array, high: Array) -> None:
         """`low` and `high` bound the conditions for which it may be trusted."""
-        self._network = Network(onnx)
         self._range = np.array([low, high], dtype=float)
-        self._conditions = np.zeros((1, CONDITIONS), np.float32)
+        self._conditions = np.zeros(CONDITIONS, np.float32)
+        self._output = np.zeros(VARIABLES + 1, np.float32)  # the last is the cost
+        self._infer = Network(onnx).bound(self._conditions[None], self._output[None])
 
     def guess(self, problem: Problem) -> Guess | None:
         """Return a seed, or None for a problem unlike those it was trained on."""
         setup, tasks = problem.setup, problem.tasks
-        if len(tasks) != 1 or not _is_familiar(setup, tasks, self._range, self._conditions[0]):
+        if len(tasks) != 1 or not _is_familiar(setup, tasks, self._range, self._conditions):
             return None
-        (output,) = self._network(self._conditions)
-        x = output[0, :-1].astype(float)
-        change_frame(setup.boundary, tasks, x, False)
-        return Guess(x, output.item(-1))
+        self._infer()
+        x = np.empty(VARIABLES)
+        return Guess(x, _read_guess(setup, tasks, self._output, x))
 
 
 @kernel
@@ -91,6 +91,15 @@ def _is_familiar(setup: Setup, tasks: Table[Task], trusted: Array, conditions: A
     for i in range(_FIRST_TRAIT, CONDITIONS):  # they matter little, so the nearest known will do
         conditions[i] = clamp(conditions[i], trusted[0, i], trusted[1, i])
     return familiar
+
+
+@kernel
+def _read_guess(setup: Setup, tasks: Table[Task], output: Array, x: Array) -> float:
+    """Write the network's seed to `x`, in the world's frame, and return the cost it expects."""
+    for i in range(VARIABLES):
+        x[i] = output[i]
+    change_frame(setup.boundary, tasks, x, False)
+    return float(output[VARIABLES])
 
 
 @inlined

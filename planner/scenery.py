@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable
 from functools import lru_cache
-from itertools import takewhile
+from itertools import product, takewhile
 from typing import Any
 
 import numpy as np
@@ -22,6 +22,7 @@ ALWAYS = 2**31  # a segment that never comes
 
 SWEEP_TIME = 5.0  # s; a moving thing blocks all that it will pass through in this time
 _MOST_VIAS = 10
+_UNDER_THE_TOOL = (0.035, 0.07, 0.105)  # m; where a surface is looked for
 _TOUCH_DISTANCE = 0.15  # m; a tool sent this near an object is meant to touch it
 
 
@@ -33,13 +34,14 @@ class Scenery:
             raise InputError("its clouds have not been read; load it with load_mission")
         self._fixed: list[Thing] = [*mission.obstacles, *fixtures]
         self._solids = _fixed_solids(mission.room, tuple(self._fixed))
-        self.moves = any(any(item.velocity) for item in mission.objects)
+        self._has_vias = ViaStep in map(type, mission.steps)
+        moving = [item for item in mission.objects if any(item.velocity)]
+        self.moves = bool(moving)
         # An obstacle moves with an object that stands on it.
-        self._carts = {
-            support: item.velocity
-            for item in mission.objects
-            if any(item.velocity) and (support := first_support(self._solids, item.underside)) > 0
-        }
+        self._carts: dict[int, Vec3] = {}
+        for item in moving:
+            if (support := first_support(self._solids, item.underside)) > 0:
+                self._carts[support] = item.velocity
 
     def around(self, number: int, stage: Stage, began: float) -> tuple[Table[Solid], list[Thing]]:
         """Return the solids, and the things that all but the first (the room) stand for.
@@ -48,7 +50,7 @@ class Scenery:
         """
         step, item, left = stage.step, stage.item, stage.left_behind
         objects = [other for other in stage.standing.values() if other is not item]
-        tools = _tool_points(self._steps_in_play(number))
+        tools = _tool_points(self._steps_in_play(number)) if self._has_vias else []
         underside = item.underside if item and isinstance(step, GraspStep) else None
         if item and isinstance(step, PlaceStep):
             objects.append(replace(item, center=step.at, velocity=ZERO))
@@ -58,9 +60,9 @@ class Scenery:
             solids = np.concatenate([solids, np.asarray(build_solids(None, objects))[1:]])
         first = len(self._solids)
         # A tool that is sent down to a surface has to come as close to it as a grasp does.
-        under = ((x, y, z - depth) for x, y, z in tools for depth in (0.035, 0.07, 0.105))
-        for worked in {first_support(self._solids, point) for point in under} - {-1}:
-            solids[worked].support_until = ALWAYS
+        for (x, y, z), depth in product(tools, _UNDER_THE_TOOL):
+            if (worked := first_support(self._solids, (x, y, z - depth))) >= 0:
+                solids[worked].support_until = ALWAYS
         # The vehicle has only just left the last step's support and object.
         if left and (support := first_support(solids, left.underside)) >= 0:
             solids[support].support_until = 1
@@ -78,10 +80,11 @@ class Scenery:
                     "put it half its height above a surface"
                 )
             solids[-1].from_segment = ALWAYS  # until the window knows its knots
-        moving = {index: other.velocity for index, other in enumerate(objects, start=first)}
-        for index, velocity in (moving | self._carts).items():
-            if any(velocity):
-                _sweep(solids[index], velocity, began)
+        if self.moves:
+            moving = {index: other.velocity for index, other in enumerate(objects, start=first)}
+            for index, velocity in (moving | self._carts).items():
+                if any(velocity):
+                    _sweep(solids[index], velocity, began)
         return solids, [*self._fixed, *objects]
 
     def _steps_in_play(self, first: int) -> list[Step]:

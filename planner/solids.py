@@ -4,8 +4,6 @@ import math
 from collections.abc import Iterable
 from enum import IntEnum
 
-import numpy as np
-
 from common.kernel import inlined, kernel
 from common.records import Record, Table
 from common.rotations import turned
@@ -27,6 +25,9 @@ class Form(IntEnum):
     GATE = 4  # a wall without end; the box, rolled about its x axis, is the slot through it
 
 
+_FORMS = {form.name.lower(): form for form in Form}
+
+
 class Solid(Record):
     form: int
     center: Stored3
@@ -46,24 +47,23 @@ def build_solids(room: Room | None, things: Iterable[Thing]) -> Table[Solid]:
     room = room or _ALL_ABOVE_THE_FLOOR
     low = (room.min[0], room.min[1], max(room.min[2], 0.0))
     half_room = scale(0.5, sub(room.max, low))
-    rows = [
-        (Form.ROOM, sub(room.max, half_room), half_room, 1.0, 0.0, math.inf, 1.0, 0.0, 0, 0, False)
-    ]
+    center, level, always = sub(room.max, half_room), (1.0, 0.0), (0, 0, False)
+    rows = [(Form.ROOM, *center, *half_room, *level, math.inf, *level, *always)]
     for thing in things:
-        yaw = math.radians(thing.yaw_deg)
         if isinstance(thing, GateStep):
-            form, size, roll = (
-                Form.GATE,
-                (WALL_THICKNESS, *thing.size),
-                math.radians(thing.roll_deg),
-            )
+            form, size, span = Form.GATE, (WALL_THICKNESS, *thing.size), math.inf
+            roll = _cos_and_sin(thing.roll_deg)
         else:
-            form, size, roll = Form[thing.shape.upper()], thing.size, 0.0
-        span = math.inf if form == Form.GATE else math.hypot(*size[:2]) / 2
-        turn = math.cos(yaw), math.sin(yaw), span, math.cos(roll), math.sin(roll)
-        rows.append((form, thing.center, scale(0.5, size), *turn, 0, 0, False))
-    solids: Table[Solid] = np.array(rows, Solid.dtype)
-    return solids
+            form, size, roll = _FORMS[thing.shape], thing.size, level
+            span = math.hypot(size[0], size[1]) / 2
+        yaw = _cos_and_sin(thing.yaw_deg)
+        rows.append((form, *thing.center, *scale(0.5, size), *yaw, span, *roll, *always))
+    return Solid.packed(rows)
+
+
+def _cos_and_sin(degrees: float) -> tuple[float, float]:
+    angle = math.radians(degrees)
+    return math.cos(angle), math.sin(angle)
 
 
 @kernel

@@ -39,11 +39,12 @@ def new_task(
     weights: TaskWeights,
     heading: float = 0.0,
     yaw: float | None = None,
+    thrust_axis: Vec3 = UP,
     **fields: Any,
 ) -> Task:
     yaw = situation.start.yaw if yaw is None else yaw
     return Task.new(
-        kind=kind,
+        kind=int(kind),
         point=point,
         weights=weights,
         cos_heading=math.cos(heading),
@@ -51,7 +52,8 @@ def new_task(
         cos_yaw=math.cos(yaw),
         sin_yaw=math.sin(yaw),
         tool_drop=situation.vehicle.tool_drop,
-        **{"thrust_axis": UP, **fields},
+        thrust_axis=thrust_axis,
+        **fields,
     )
 
 
