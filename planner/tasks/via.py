@@ -57,6 +57,7 @@ HOLD_SAMPLES = 5  # in each segment
 
 _POSITION, _VELOCITY, _AXIS, _HOLD = 300.0, 20.0, 40.0, 100.0
 _CHECKED_SAMPLES = 32
+_SETTLES = 0.035  # s; the tool's velocity is a mean about the knot, which the next window must keep
 
 
 def lookout(step: ViaStep, vehicle: Vehicle, item: Object | None, coming_from: Vec3) -> Vec3:
@@ -99,7 +100,8 @@ def aim(step: ViaStep, situation: Situation) -> Aim:
     write_seed(task, body, depth, step.tool_velocity or v, a)
     demanding = step.tool_velocity or step.thrust_axis or step.hold
     segments = 1 + (norm(arriving) > 0.08) + (norm(arriving) > 0.8)
-    return Aim(task, start.yaw + turn, settles=0.0, segments=segments + bool(demanding))
+    settles = _SETTLES if step.tool_velocity else 0.0
+    return Aim(task, start.yaw + turn, settles, segments + bool(demanding))
 
 
 @kernel
