@@ -10,18 +10,19 @@ from common.records import Array
 from planner import tuning
 from planner.bundle import JUDGED_SKILLS, Bundle, Method
 from planner.critic import Critic
-from planner.formulate import Window
 from planner.prior import SEGMENTS, VARIABLES, Guess, Prior
 from planner.problem import Problem
-from planner.routing import routed_seed
+from planner.routing import keep_pace, routed_seed, starting_speed
 from planner.seed import DETOURS, heuristic_seed
 from planner.solver import Schedule
 from planner.tasks.task import Kind
 from planner.trajectory import Trajectory
-from planner.warm_start import WarmStart
+from planner.warm_start import WarmStart, resumed_seed
+from planner.window import Window
 
 MAX_JUDGED = 4  # attempts, once any is safe
 _UNHURRIED = 0.3  # added to each log duration
+_CRUISING = 2.5  # m/s
 COST_ALLOWANCE = 1.15  # times the cost that the prior expects
 
 # Standard deviations of a seed's perturbation: body and arm in metres, then log durations.
@@ -60,10 +61,16 @@ class Strategy:
                 if skill in JUDGED_SKILLS and method in ("critic", "critic-cost"):
                     self._critics[Kind[skill.upper()]] = bundle.critic(skill)
 
-    def attempts(self, window: Window, warm: WarmStart | None = None) -> Iterator[Attempt]:
-        """The nominal seed comes first. The heuristic's are the last resort of every method."""
-        problem, routed = window.problem, any(path is not None for path in window.routes)
-        if warm and warm.close:
+    def attempts(
+        self, window: Window, warm: WarmStart | None = None, solved: Trajectory | None = None
+    ) -> Iterator[Attempt]:
+        """The nominal seed comes first. The heuristic's are the last resort of every method.
+
+        A replan has `warm` for its first window, and for a later one how it was `solved` before.
+        """
+        problem, (there, onward) = window.problem, window.routes
+        routed = there is not None or onward is not None
+        if warm and warm.close and not window.marks:
             yield Attempt(problem, warm.seed(problem), tuning.WARM_START)
         kind = int(problem.tasks[0].kind) if len(problem.tasks) else -1
         prior, critic = self._priors.get(kind), None
@@ -72,6 +79,8 @@ class Strategy:
             critic = critic if critic and critic.knows(problem.tasks[0]) else None
             yield from self._learned(problem, guess, critic, kind in self._critics)
         else:
+            if solved and (x := resumed_seed(problem, solved)) is not None:
+                yield Attempt(problem, x, tuning.RESUMED)
             yield from _along_routes(window, routed, prior if kind == Kind.GRASP else None)
         for detour in DETOURS:
             x = heuristic_seed(problem, detour)
@@ -95,6 +104,10 @@ class Strategy:
 def _along_routes(window: Window, routed: bool, prior: Prior | None) -> Iterator[Attempt]:
     """On legs that are winding or long, a prior can still shape the grasp itself."""
     problem = window.problem
+    if routed and starting_speed(problem) > _CRUISING:
+        x = routed_seed(problem, window.routes, prior)
+        keep_pace(problem, x)
+        yield Attempt(problem, x, tuning.ROUTED_START)
     if routed:  # soft limits would pull a hasty seed through the walls that it goes round
         x = routed_seed(problem, window.routes, prior)
         x[-problem.setup.segments :] += _UNHURRIED

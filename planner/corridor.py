@@ -36,6 +36,11 @@ def smoothed(solids: Table[Solid], corners: Array, radius: float) -> Array:
 
 @lru_cache(maxsize=256)
 def _matrices(count: int) -> tuple[sparse.csc_matrix, sparse.csc_matrix]:
-    steps, bends = np.diff(np.eye(count), axis=0), np.diff(np.eye(count), 2, axis=0)
-    cost = sparse.kron(np.triu(bends.T @ bends + _SHORTNESS * steps.T @ steps), sparse.eye(3))
+    steps = _differences(count)
+    bends = _differences(count - 1) @ steps
+    cost = sparse.kron(sparse.triu(bends.T @ bends + _SHORTNESS * steps.T @ steps), sparse.eye(3))
     return sparse.csc_matrix(cost), sparse.csc_matrix(sparse.eye(3 * count))
+
+
+def _differences(count: int) -> sparse.csr_matrix:
+    return sparse.diags([-1.0, 1.0], [0, 1], (count - 1, count), "csr")

@@ -8,7 +8,8 @@ from common.errors import InputError
 from common.vectors import ZERO, Vec3
 from common.vehicle import Vehicle
 from planner.mission import Mission, Object
-from planner.steps import GraspStep, PlaceStep, Step, ThrowStep
+from planner.steps import GateStep, GraspStep, PlaceStep, Step, ThrowStep
+from planner.tasks import gate
 from planner.tasks.grasp import check_fits
 from planner.tasks.kinds import MODULES
 
@@ -22,6 +23,11 @@ class Stage(NamedTuple):
     item: Object | None  # the object to grasp, or else the one that is held
     lookout: Vec3  # roughly where the body goes for it
     left_behind: Object | None  # as it stood, the object that the step before took or set down
+
+    @property
+    def way_out(self) -> Vec3:
+        """Roughly where the body is after the step."""
+        return gate.way_out(self.step) if isinstance(self.step, GateStep) else self.lookout
 
 
 def stages(mission: Mission, vehicle: Vehicle, held: Object | None = None) -> list[Stage]:

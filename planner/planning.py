@@ -13,7 +13,7 @@ from planner import tuning
 from planner.attempts import MAX_JUDGED, Strategy
 from planner.bundle import SHIPPED_BUNDLE, Bundle, Method, load_bundle, read_manifest
 from planner.fingerprint import check_fingerprint
-from planner.formulate import Formulator, Window
+from planner.formulate import Formulator
 from planner.mission import Mission, Object
 from planner.refiner import Candidate, Refiner, stricter
 from planner.refusal import blame, explain
@@ -22,6 +22,7 @@ from planner.solver import NO_DEADLINE
 from planner.trajectory import StartState, Trajectory, joined
 from planner.warm_start import WarmStart
 from planner.warm_up import warm_up_mission
+from planner.window import Window
 from planner.window_check import objection
 
 DEFAULT_BUDGET_MS = 50.0
@@ -68,22 +69,28 @@ class Planner:
     ) -> Trajectory:
         """Return a trajectory that has passed the safety check, or a refusal that says why not.
 
-        The budget is for each step. With None only iterations are limited, so results repeat.
-        `held` is an object that is in the gripper from the start. Raises InputError for a mission
-        that no trajectory could satisfy.
+        The budget is for each step, and for each stride of a long leg. With None only iterations
+        are limited, so results repeat. `held` is an object that is in the gripper from the start.
+        Raises InputError for a mission that no trajectory could satisfy.
         """
         if may_need_routing(mission):
             load_routing()
         clock = now_ns()
         check_budget(budget_ms)
         course = self.formulator.course(mission, held)
-        window = self.formulator.window(course, 0, start or StartState(mission.start), warm=warm)
+        window = self.formulator.first_window(course, start or StartState(mission.start), warm)
         parts: list[Trajectory] = []
-        calls = iterations = 0
+        windows, earlier = {}, warm.previous.windows if warm else {}
+        calls = iterations = cruises = 0
         while True:
+            cruises += bool(window.marks)
             # A step may also use what earlier ones left of their budgets.
-            deadline = deadline_ns(clock, budget_ms, max(window.steps.stop, 1))
-            best, tried = self.search(window, None if parts else warm, deadline)
+            deadline = deadline_ns(clock, budget_ms, max(window.steps.stop + cruises, 1))
+            key = len(mission.steps) - window.steps.start, len(window.marks)
+            if parts:
+                best, tried = self.search(window, deadline, solved=earlier.get(key))
+            else:
+                best, tried = self.search(window, deadline, warm)
             calls += len(tried)
             iterations += sum(candidate.trajectory.iterations for candidate in tried)
             if best is None:
@@ -91,6 +98,7 @@ class Planner:
                 why = late * (now_ns() >= deadline) + explain(mission, course, window, tried)
                 parts = [Trajectory(why)]
                 break
+            windows[key] = best
             parts.append(window.kept_part(best))
             if reason := objection(course, window, parts[-1]):
                 parts = [Trajectory(blame(mission, window.steps.start, reason))]
@@ -102,14 +110,19 @@ class Planner:
             planning_ms=(now_ns() - clock) / 1e6,
             optimizer_calls=calls,
             iterations=iterations,
+            windows=windows,
         )
 
     def search(
-        self, window: Window, warm: WarmStart | None = None, deadline: int = NO_DEADLINE
+        self,
+        window: Window,
+        deadline: int = NO_DEADLINE,
+        warm: WarmStart | None = None,
+        solved: Trajectory | None = None,
     ) -> tuple[Trajectory | None, list[Candidate]]:
         """Return the first safe trajectory that is accepted, else the best safe one, and all."""
         best, best_rank, tried = None, math.inf, []
-        for number, attempt in enumerate(self._strategy.attempts(window, warm), start=1):
+        for number, attempt in enumerate(self._strategy.attempts(window, warm, solved), start=1):
             tried.append(
                 self.refiner.refine(attempt.problem, attempt.x, attempt.schedule, deadline)
             )

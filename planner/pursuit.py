@@ -99,6 +99,7 @@ class Pursuit:
             durations=whole.durations,
             coefficients=whole.coefficients,
             events=whole.events,
+            windows=rest.windows,
         )
         self._expected[index], self._carts = seen, carts
         return True

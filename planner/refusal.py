@@ -1,5 +1,6 @@
 """Puts into words why a mission has no trajectory. Runs only after planning has failed."""
 
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -11,21 +12,21 @@ from common.records import Array
 from common.vectors import GRAVITY, scale, vec
 from planner.envelope import Part
 from planner.faults import Fault, Verdict
-from planner.formulate import Course, Window
+from planner.itinerary import Stage
 from planner.mission import Mission
 from planner.motion import ARM, BODY, POWERS, YAW
 from planner.problem import Problem
 from planner.refiner import Candidate
 from planner.safety import tightest_gap
 from planner.search import has_way
-from planner.steps import GateStep, GraspStep
-from planner.tasks.gate import way_out
+from planner.steps import GraspStep, ThrowStep, ViaStep
 from planner.tasks.grasp import HELD_SPEED_WINDOW
 from planner.tasks.task import Kind
 from planner.trajectory import Trajectory
+from planner.window import Course, Window
 
 _INSTANTS = 400  # at which the failing segment is searched for its worst moment
-
+_RECOVERY = 1.5  # m from a via step, within which what it demanded still shapes the flight
 
 # What each of a step's own faults measures.
 _STEP_FAULTS = {
@@ -48,20 +49,55 @@ def explain(mission: Mission, course: Course, window: Window, tried: list[Candid
     # A window ends in a hover where the next step happens. If that has no room, neither has it.
     setup = window.problem.setup
     gap, sphere, solid = _gap_when_level(window.problem, setup.boundary[3], int(setup.segments) - 1)
-    if gap <= 0 and not window.is_last:
+    if gap <= 0 and not (window.is_last or window.ends_short):
         part = _part_name(window.problem, sphere)
         reason = f"clearance: the {part} would be {-gap:.3f} m too close to {names(solid)}"
-        return blame(mission, window.steps.stop, reason)
+        return _with_remedy(mission, window.steps.stop, reason)
     if (index := _walled_off(course, window)) is not None:
         where = "it" if index < len(mission.steps) else "the goal"
         reason = f"walled off: no way to {where} is wide enough. The nearest try broke {reason}"
-        return blame(mission, index, reason)
-    if not mission.steps:
-        return reason
+        return _with_remedy(mission, index, reason)
+    index = _step_ahead(window, verdict)
+    if demand := _demand_left_behind(course, index, nearest, verdict):
+        reason = f"no way on from its {demand}. The nearest try broke {reason}"
+        return blame(mission, index - 1, reason)
+    return _with_remedy(mission, index, reason)
+
+
+def _step_ahead(window: Window, verdict: Verdict) -> int:
+    """Return the step that a fault belongs to or leads up to, or else the window's last."""
+    if not window.steps:
+        return window.steps.start
     tasks = list(window.problem.tasks)[-len(window.steps) :]
     own = verdict.fault in _STEP_FAULTS and verdict.fault != Fault.HOLD
     earlier = sum(task.knot + own <= verdict.segment for task in tasks)
-    return blame(mission, window.steps[min(earlier, len(tasks) - 1)], reason)
+    return window.steps[min(earlier, len(tasks) - 1)]
+
+
+def _demand_left_behind(
+    course: Course, index: int, rejected: Trajectory, verdict: Verdict
+) -> str | None:
+    """Return the key of the step before, if that has left the vehicle unable to keep a limit."""
+    stage, before = course.stages[index], course.stages[index - 1]
+    if index == 0 or verdict.fault in _STEP_FAULTS or _demand(stage):
+        return None
+    # A plain waypoint can always be met within the limits, by going slowly.
+    blameless = isinstance(stage.step, ViaStep) and verdict.fault != Fault.CLEARANCE
+    where = rejected.sample(rejected.durations[: verdict.segment].sum() + verdict.t).position
+    return _demand(before) if blameless or math.dist(where, before.lookout) < _RECOVERY else None
+
+
+def _demand(stage: Stage) -> str | None:
+    keys = ("thrust_axis", "tool_velocity")
+    return next((key for key in keys if getattr(stage.step, key, None)), None)
+
+
+def _with_remedy(mission: Mission, index: int, reason: str) -> str:
+    """A throw's `min_range` sets how far out and how high it is let go, which no fault shows."""
+    step = mission.steps[index] if index < len(mission.steps) else None
+    if isinstance(step, ThrowStep) and step.min_range:
+        reason += f"; lower min_range from {step.min_range:g} m, or give the throw more room"
+    return blame(mission, index, reason)
 
 
 def _walled_off(course: Course, window: Window) -> int | None:
@@ -70,10 +106,9 @@ def _walled_off(course: Course, window: Window) -> int | None:
     here, radius = vec(problem.setup.boundary[0].tolist()), float(problem.spheres[0].keep_out)
     for index in range(window.steps.start, window.steps.stop + 1):
         stage = course.stages[index]
-        there = scale(1.0, stage.lookout)
-        if not has_way(problem.solids, here, there, radius):
+        if not has_way(problem.solids, here, scale(1.0, stage.lookout), radius):
             return index
-        here = way_out(stage.step) if isinstance(stage.step, GateStep) else there
+        here = scale(1.0, stage.way_out)
     return None
 
 
@@ -154,7 +189,7 @@ def describe_fault(
 def _raise_if_impossible(mission: Mission, window: Window, names: Callable[[int], str]) -> None:
     """No trajectory can exist if the start, the goal or a step has no room for the vehicle."""
     problem, setup = window.problem, window.problem.setup
-    ends = [("start", setup.boundary[0], 0)] if window.steps.start == 0 else []
+    ends = [("start", setup.boundary[0], 0)] if window.began == 0 else []
     ends += [("goal", setup.boundary[3], int(setup.segments) - 1)] if window.is_last else []
     for key, state, segment in ends:
         gap, sphere, solid = _gap_when_level(problem, state, segment)

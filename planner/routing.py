@@ -1,5 +1,6 @@
 """Ways round what blocks a leg, and seeds that follow them."""
 
+import math
 from copy import copy
 from functools import cache
 
@@ -21,6 +22,7 @@ Route = Array | None  # None where the straight line will do, or nothing will
 
 _LAST_STRETCH = 1.0  # m of a route, which sets the direction in which it ends
 _PRIOR_DISTANCE, _PRIOR_HEIGHT = 2.2, 0.7  # m; where the prior is told that start and goal lie
+_BRAKING = 1.5  # m/s2
 _NEARBY = 1.5  # m from the seed's path, within which the solver looks at solids
 
 
@@ -92,6 +94,24 @@ def routed_seed(problem: Problem, routes: tuple[Route, Route], prior: Prior | No
             waypoints[first - 2 : first + 1] = learned[middle - 2 : middle + 1]
             log_durations[first - 1 : first + 1] = learned_durations[middle - 1 : middle + 1]
     return x
+
+
+def keep_pace(problem: Problem, x: Array) -> None:
+    """Retime a seed's first leg to run on at its starting speed, and brake only for its end.
+
+    The usual timing is from near rest. From a fast start it would overshoot and turn back.
+    """
+    setup = problem.setup
+    waypoints, log_durations = _split(x, int(setup.segments))
+    body = np.vstack([setup.boundary[0, :3], waypoints[:, :3], setup.boundary[3, :3]])
+    hops = np.linalg.norm(np.diff(body[: setup.turn_until + 1], axis=0), axis=1) + 1e-3
+    left = hops[::-1].cumsum()[::-1] - hops / 2
+    speeds = np.minimum(0.9 * starting_speed(problem), np.sqrt(2 * _BRAKING * left))
+    log_durations[: len(hops)] = np.log(hops / speeds)
+
+
+def starting_speed(problem: Problem) -> float:
+    return math.hypot(*problem.setup.boundary[1, :3].tolist())
 
 
 def _about_the_task(problem: Problem, routes: tuple[Route, Route]) -> Problem:

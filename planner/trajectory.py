@@ -15,6 +15,7 @@ from common.vectors import GRAVITY, ZERO, Vec3, put, vec
 from planner.motion import ARM, BODY, POWERS, YAW, locate
 
 FORMAT = 1
+MOST_FLOWN_SEGMENTS, MOST_FLOWN_GRIPS = 255, 128  # that one flight has room for
 
 _INSTANT = 1e-9  # s
 # What differentiating each power so many times multiplies it by.
@@ -92,6 +93,9 @@ class Trajectory:
     planning_ms: float = 0.0
     optimizer_calls: int = 0
     iterations: int = 0
+    # Each window's whole solution, for a replan to resume from. Counting steps and cruises back
+    # from the goal gives it a key that holds for the rest of the mission too.
+    windows: dict[tuple[int, int], "Trajectory"] = field(default_factory=dict)
 
     @property
     def ok(self) -> bool:
@@ -100,6 +104,10 @@ class Trajectory:
     @property
     def duration(self) -> float:
         return float(self.durations.sum())
+
+    @property
+    def grips(self) -> int:
+        return sum(event.kind in ("grasp", "place", "throw") for event in self.events)
 
     def __str__(self) -> str:
         if not self.ok:

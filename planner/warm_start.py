@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from common.records import Array
+from planner.motion import FREE_AXES
 from planner.problem import Problem
 from planner.trajectory import Trajectory
 
@@ -39,4 +40,15 @@ class WarmStart(NamedTuple):
             after = np.linspace(before[-1], last, count + 1)[1:]
         times = np.concatenate([[self.begins], before, after])
         old = self.previous.sample(times[1:-1])
-        return np.append(np.hstack([old.position, old.arm]), np.log(np.diff(times)))
+        return _variables(np.hstack([old.position, old.arm]), np.diff(times))
+
+
+def resumed_seed(problem: Problem, solved: Trajectory) -> Array | None:
+    """Return the variables of an earlier solution to the same window, if they still fit it."""
+    if len(solved.durations) != problem.setup.segments:
+        return None
+    return _variables(solved.coefficients[1:, 0, :FREE_AXES], solved.durations)
+
+
+def _variables(waypoints: Array, durations: Array) -> Array:
+    return np.append(waypoints, np.log(durations))

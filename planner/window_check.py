@@ -5,13 +5,13 @@ import math
 import numpy as np
 
 from common.vectors import GRAVITY, norm, vec
-from planner.formulate import Course, Window
 from planner.refusal import solid_names
 from planner.scenery import SWEEP_TIME
 from planner.search import gap_at
 from planner.solids import distance
 from planner.steps import ThrowStep
 from planner.trajectory import Trajectory
+from planner.window import Course, Window
 
 _INSTANT = 0.005  # s between the points of a free flight that are looked at
 
@@ -24,7 +24,7 @@ def objection(course: Course, window: Window, kept: Trajectory) -> str | None:
             f"moving things are foreseen for {SWEEP_TIME:g} s, and the flight among them would "
             f"take {kept.duration:.2f} s; start nearer, or loosen the limits"
         )
-    if isinstance(stage.step, ThrowStep) and stage.item:
+    if window.steps and isinstance(stage.step, ThrowStep) and stage.item:
         released, radius = kept.events[0].t, norm(stage.item.size) / 2
         before, after = kept.sample([released - _INSTANT, released + _INSTANT]).tool
         p, v = (before + after) / 2, (after - before) / (2 * _INSTANT)

@@ -5,9 +5,13 @@ import sys
 from pathlib import Path
 
 import pytest
+from msgspec.structs import replace
 
 from common.cli import run
+from flight.reference import MAX_GRIPS, MAX_SEGMENTS
 from planner.cli import app
+from planner.mission import load_mission, mission_toml
+from planner.trajectory import MOST_FLOWN_GRIPS, MOST_FLOWN_SEGMENTS
 from tests.planner import oracle
 
 WALL = "[[obstacle]]\ncenter = [1.5, 0, 1.5]\nsize = [0.02, 12, 4]\n[[object]]"
@@ -49,6 +53,27 @@ def test_missions_get_a_line_each_in_order_and_a_refusal_exits_with_1(example, e
     refusal, plan = map(json.loads, capsys.readouterr().out.splitlines())
     assert (refusal["ok"], plan["ok"]) == (False, True)
     assert "t = " in refusal["reason"]
+
+
+@pytest.mark.parametrize("laps", [2, 8])
+def test_a_plan_that_is_too_long_to_fly_is_said_to_be(examples, tmp_path, capsys, laps):
+    shuttle, path = load_mission(examples / "shuttle.toml"), tmp_path / "laps.toml"
+    path.write_text(mission_toml(replace(shuttle, steps=shuttle.steps * laps)))
+    assert run(app, ["plan", str(path), "--method", "heuristic", "--budget-ms", "1e6"]) == 0
+    assert ("too long for `sim` or the service" in capsys.readouterr().err) == (laps == 8)
+
+
+def test_the_planner_knows_how_much_a_flight_holds():
+    assert (MOST_FLOWN_SEGMENTS, MOST_FLOWN_GRIPS) == (MAX_SEGMENTS - 1, MAX_GRIPS)
+
+
+def test_the_command_leaves_scipys_linear_algebra_unloaded_and_usable(example):
+    script = (
+        "import sys, planner.cli; planner.cli.main(); assert 'scipy.linalg' not in sys.modules; "
+        "import scipy.linalg.cython_blas"
+    )
+    command = [sys.executable, "-c", script, "plan", example, "--budget-ms", "1e6"]
+    subprocess.run(command, check=True)
 
 
 @pytest.mark.parametrize(

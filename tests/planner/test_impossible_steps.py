@@ -7,7 +7,7 @@ import pytest
 from msgspec.structs import replace
 
 from common.errors import InputError
-from planner.mission import Object, Obstacle, load_mission
+from planner.mission import Mission, Object, Obstacle, load_mission
 from planner.steps import ViaStep
 from tests.planner import oracle
 
@@ -63,6 +63,8 @@ def test_a_bad_step_in_a_file_gets_its_number_and_key(examples, edited, name, ol
         ("transfer", AT, "at = [2.2, 0.0, 0.03]", r"step\[2] .*obstacle\[3]"),
         ("throw", "opening = 0.25", "opening = 0.06", r"step\[2].opening .* too small"),
         ("throw", INTO, "into = [3.0, 0.0, 2.9]", r"step\[2] \(throw\): "),
+        ("throw", "min_range = 0.8", "min_range = 3", r"step\[2] \(throw\): .* min_range from 3 m"),
+        ("throw", "min_range = 0.8", "min_range = 9", r"step\[2] \(throw\): .* min_range from 9 m"),
         ("gate", SLOT, "size = [0.6, 0.2]", r"step\[1].size .* needs over"),
         ("gate", SLOT, "size = [0.4, 0.32]", r"step\[1].size .* needs over"),
         ("gate", SLOT, f"{SLOT}\nyaw_deg = 180", r"step\[1].yaw_deg .* far side"),
@@ -88,6 +90,24 @@ def test_the_number_is_right_among_steps_that_are_planned_together(planner, exam
     speck = Obstacle(steps[number - 1].tool, (0.05, 0.05, 0.3))
     blocked = replace(mission, steps=tuple(steps), obstacles=(speck,))
     assert why_not(planner, blocked).startswith(f"step[{number}] ")
+
+
+@pytest.mark.parametrize(
+    ("key", "point", "height", "demand"),
+    [("thrust_axis", "body", 1.5, (1.0, 0.0, 0.02)), ("tool_velocity", "tool", 0.28, (0, 0, -2.5))],
+)
+def test_a_step_with_no_way_on_is_blamed_and_not_the_next(
+    planner, mission, key, point, height, demand
+):
+    """Each is at the edge of what can be flown, so some are planned and the faults vary."""
+    reasons = []
+    for z in np.linspace(height - 0.02, height + 0.02, 24).tolist():
+        hard = ViaStep(**{point: (0.0, 0.0, z), key: demand})
+        steps = ViaStep(body=(-1.0, 0.0, 1.5)), hard, ViaStep(body=(2.0, 1.0, 1.5))
+        empty = Mission(mission.start, mission.goal, mission.room, steps=steps)
+        reasons.append(why_not(planner, empty))
+    assert not [reason for reason in reasons if re.match(r"step\[3] \(via\): (?!clear)", reason)]
+    assert any(reason.startswith(f"step[2] (via): no way on from its {key}") for reason in reasons)
 
 
 def test_an_object_that_was_touched_is_not_flown_through_later(planner, mission):

@@ -46,6 +46,21 @@ def test_a_replan_keeps_the_past_and_joins_on_smoothly(planner, vehicle, example
     oracle.assert_flyable(pursuit.trajectory.to_json(), moved, vehicle)
 
 
+def test_a_replan_resumes_the_later_steps_from_their_old_solutions(
+    planner, vehicle, examples, monkeypatch
+):
+    mission = load_mission(examples / "shuttle.toml")
+    old, (x, y, z) = planner.plan(mission, budget_ms=None), mission.objects[0].center
+    pursuit, replans, plan = Pursuit(vehicle, mission, old), [], planner.plan
+    monkeypatch.setattr(planner, "plan", lambda *given: replans.append(plan(*given)) or replans[-1])
+    for t, shift in ((0.1, 0.01), (0.2, 0.02)):
+        assert pursuit.update(planner, t, (x, y + shift, z), STILL, None)
+        assert replans[-1].iterations < old.iterations / 3
+    assert pursuit.trajectory.duration == pytest.approx(old.duration, rel=0.02)
+    moved = replace(mission, objects=(replace(mission.objects[0], center=(x, y + 0.02, z)),))
+    oracle.assert_flyable(pursuit.trajectory.to_json(), moved, vehicle)
+
+
 def test_it_follows_a_cart_that_is_faster_than_the_mission_says(planner, vehicle, examples):
     believed = load_mission(examples / "moving.toml")
     item = replace(believed.objects[0], velocity=(0.03, 0.45, 0.0))
