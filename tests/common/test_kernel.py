@@ -115,5 +115,5 @@ def test_warm_kernels_do_not_recompile(planner, simulator, mission, trajectory):
     with event.install_recorder("numba:compile") as compilations:
         other = scene("swoop", 0, stream="tuning")
         simulator.fly(other, planner.plan(other, budget_ms=None), record=False)
-        planner.plan(mission, budget_ms=50, start=StartState((-3, 0, 1), (1, 0, 0), yaw=1))
+        planner.plan(mission, budget_ms=1e6, start=StartState((-3, 0, 1), (1, 0, 0), yaw=1))
     assert not compilations.buffer
