@@ -16,7 +16,7 @@ _PROBE = (
     "import json, platform, sys; "
     "print(json.dumps([sys.version_info[:2], platform.machine(), platform.libc_ver()[1]]))"
 )
-_GET_PYTHON = "apt-get update -qq && DEBIAN_FRONTEND=noninteractive apt-get install -y -qq python3"
+_APT_INSTALL = 'apt-get update -qq && DEBIAN_FRONTEND=noninteractive apt-get install -y -qq "$@"'
 
 
 def install(
@@ -30,11 +30,11 @@ def install(
         release = add_osprey(kit, source)
         login = host.line(["id", "-un"])
         sudo = ["sudo"] if host.layout.is_system and login != "root" else []
-        if not host.passes(["sh", "-c", "command -v python3"]):
+        if absent := _absent_programs(host):
             if dry_run:
-                say("Would install python3 with apt, and then all of Osprey")
+                say(f"Would install {' and '.join(absent)} with apt, and then all of Osprey")
                 return True
-            if not host.run_with_terminal([*sudo, "sh", "-c", _GET_PYTHON]):
+            if not host.run_with_terminal([*sudo, "sh", "-c", _APT_INSTALL, "apt", *absent]):
                 return False
         machine = _probe(host)
         built = host.passes(["test", "-e", str(host.layout.releases / release / COMPLETE)])
@@ -55,6 +55,13 @@ def install(
     finally:
         with suppress(DeployError):
             host.run(["rm", "-rf", "--", there])
+
+
+def _absent_programs(host: Host) -> list[str]:
+    """Even a root login needs sudo, as it restarts the service as the service's user."""
+    needed = ["python3", "sudo"] if host.layout.is_system else ["python3"]
+    script = 'for name; do command -v "$name" >/dev/null || echo "$name"; done'
+    return host.run(["sh", "-c", script, "probe", *needed]).decode().split()
 
 
 def _probe(host: Host) -> Machine:

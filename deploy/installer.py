@@ -1,6 +1,7 @@
 """The vehicle's end of `deploy install`: ROOT LOGIN RELEASE [--offline] [--dry-run].
 
 It runs from the uploaded kit on the system's Python, so it imports only the standard library.
+It runs as root, so it writes through no link that the service's group could have made.
 """
 
 import fcntl
@@ -36,8 +37,8 @@ def system_files(layout: Layout) -> dict[Path, bytes]:
     }
 
 
-def write_runner(release: Path, python: Path, cache: Path) -> None:
-    words = {"python": shlex.quote(str(python)), "cache": shlex.quote(str(cache))}
+def write_runner(release: Path, python: Path, cache: Path, user: str) -> None:
+    words = {"python": shlex.quote(str(python)), "cache": shlex.quote(str(cache)), "user": user}
     _write(release / "run", _filled("run", **words), 0o755)
 
 
@@ -53,6 +54,8 @@ class Installer:
         self.old = before if (before / COMPLETE).exists() else self._linked
 
     def install(self) -> None:
+        if not self.dry_run:
+            self._make_user_and_folders()
         if not (self.release / COMPLETE).exists():
             self._require_idle()  # it takes the processor for minutes
             if self._will(f"install and compile in {self.release}"):
@@ -85,6 +88,16 @@ class Installer:
             raise DeployError(problem)
         return True
 
+    def _make_user_and_folders(self) -> None:
+        """What is made in the folders later takes their group."""
+        layout = self.layout
+        if layout.is_system:
+            _run("systemd-sysusers", "-", stdin=_filled("osprey.conf", user=USER))
+            _run("usermod", "--append", "--groups", f"{USER},dialout", "--", self.login)
+        owner = [f"--owner={USER}", f"--group={USER}"] if layout.is_system else []
+        _run("install", "--directory", *owner, "--mode=2770", layout.state, layout.cache)
+        _run("install", "--directory", *owner, "--mode=2775", layout.config.parent)
+
     def _build_release(self) -> None:
         """In its final place, as the compile cache goes by the sources' paths."""
         python, wheels = self.release / "bin/python", KIT / "wheels"
@@ -93,7 +106,7 @@ class Installer:
         index = ["--no-index", f"--find-links={wheels}"] if self.offline else []
         options = ["--quiet", "--no-cache-dir", f"--constraint={KIT / 'constraints.txt'}"]
         _run(*pip, "install", *options, *index, next(KIT.glob("osprey-*.whl")))
-        write_runner(self.release, python, self.layout.cache / self.release.name)
+        write_runner(self.release, python, self.layout.cache / self.release.name, self.layout.user)
         _run(self.release / "run", "deploy.warm")
         _run("sync", "--file-system", self.release, self.layout.cache)
         (self.release / COMPLETE).touch()
@@ -115,19 +128,11 @@ class Installer:
         layout = self.layout
         for command in ("flight", "arm"):
             _link(layout.root / "usr/local/bin" / command, layout.current / "bin" / command)
-        shared = [layout.state, layout.bundles, layout.cache, layout.config.parent]
-        for folder in shared:
-            folder.mkdir(parents=True, exist_ok=True)
-        if layout.is_system:
-            _run("systemd-sysusers", "/" + SYSTEM_FILES["osprey.conf"])
-            _run("usermod", "--append", "--groups", f"{USER},dialout", "--", self.login)
-            _run("chown", "-R", f"{USER}:{USER}", *shared)
-            _run("chmod", "-R", "g+rwX", *shared)
-            _run("find", *shared, "-type", "d", "-exec", "chmod", "g+s", "{}", "+")
-            if Path("/run/udev/control").exists():  # or else the rule applies once udev runs
-                _run("udevadm", "control", "--reload")
-                subsystems = "--subsystem-match=usb-serial", "--subsystem-match=tty"
-                _run("udevadm", "trigger", "--action=add", *subsystems)
+        # A udev that is not running takes the rule when it starts.
+        if layout.is_system and Path("/run/udev/control").exists():
+            _run("udevadm", "control", "--reload")
+            subsystems = "--subsystem-match=usb-serial", "--subsystem-match=tty"
+            _run("udevadm", "trigger", "--action=add", *subsystems)
         _run(layout.systemctl, "daemon-reload")
         _run(layout.systemctl, "enable", "--quiet", UNIT)
 
@@ -173,21 +178,23 @@ def _content(path: Path) -> bytes | None:
     return path.read_bytes() if path.exists() else None
 
 
-def _succeeds(*command: str | Path) -> bool:
-    return not subprocess.run(command).returncode
+def _succeeds(*command: str | Path, stdin: bytes | None = None) -> bool:
+    return not subprocess.run(command, input=stdin).returncode
 
 
-def _run(*command: str | Path) -> None:
-    if not _succeeds(*command):
+def _run(*command: str | Path, stdin: bytes | None = None) -> None:
+    if not _succeeds(*command, stdin=stdin):
         words = shlex.join(map(str, command))
         raise DeployError(f"`{words}` failed; mend what the lines above say, and install again")
 
 
 def _write(path: Path, data: bytes, mode: int) -> None:
     draft = _draft(path)
-    draft.write_bytes(data)
-    draft.chmod(mode)
-    _run("sync", draft)
+    with draft.open("xb") as file:  # which follows no link
+        file.write(data)
+        file.flush()
+        os.fchmod(file.fileno(), mode)
+        os.fsync(file)
     draft.replace(path)
 
 

@@ -21,6 +21,11 @@ class Layout:
         return self.root == Path("/")
 
     @property
+    def user(self) -> str:
+        """Who root becomes before it runs anything of a release."""
+        return USER if self.is_system else "root"
+
+    @property
     def releases(self) -> Path:
         return self.root / "opt/osprey/releases"
 

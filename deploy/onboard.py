@@ -54,7 +54,6 @@ def _interrupt(number: int, _: object) -> None:
 
 
 def main(root: str, *request: str) -> None:
-    os.umask(0o002)  # the service and every operator share one group
     try:
         print_json({"result": answer(Layout(Path(root)), *request)})
     except (DeployError, InputError, OSError) as error:

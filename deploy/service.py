@@ -1,6 +1,5 @@
 """The installed service, as seen from the vehicle itself."""
 
-import os
 import subprocess
 import time
 from functools import cached_property
@@ -53,7 +52,7 @@ class Service:
 
     def restart(self) -> None:
         """Return once it is ready. Should it have armed just now, it stops only after landing."""
-        sudo = ["sudo", "-n"] if self.layout.is_system and os.geteuid() else []
+        sudo = ["sudo", "-n"] if self.layout.is_system else []
         self.layout.failure.unlink(missing_ok=True)
         command = [*sudo, str(self.layout.systemctl), "restart", UNIT]
         done = subprocess.run(command, capture_output=True, text=True)

@@ -112,7 +112,7 @@ class Companion(ExitStack):
             archive.write(CLONE / "common/vehicle.toml", "common/vehicle.toml")
         with TemporaryDirectory() as kit:
             release = self.layout.releases / add_osprey(Path(kit), str(wheel))
-        write_runner(release, Path(sys.executable), _CACHE_ROOT)
+        write_runner(release, Path(sys.executable), _CACHE_ROOT, self.layout.user)
         (release / COMPLETE).touch()
         return wheel
 

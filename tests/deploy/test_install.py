@@ -1,9 +1,12 @@
+import os
 import shutil
 import subprocess
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import pytest
 
-from deploy.installer import SYSTEM_FILES, system_files
+from deploy.installer import SYSTEM_FILES, system_files, write_runner
 from deploy.layout import UNIT, Layout
 from deploy.shelf import Shelf
 
@@ -34,6 +37,20 @@ def test_systemd_accepts_the_unit(root):
 
 def test_systemd_would_make_the_user(root):
     assert "user 'osprey'" in output("systemd-sysusers", "--dry-run", f"--root={root}")
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
+def test_root_runs_a_release_as_the_services_user():
+    with TemporaryDirectory() as scratch:
+        (release := Path(scratch)).chmod(0o755)
+        (python := release / "python").write_text(
+            '#!/bin/sh\nid -un; id -G; umask; echo "$NUMBA_CACHE_DIR" "$@"\n'
+        )
+        python.chmod(0o755)
+        write_runner(release, python, Path("/the cache"), "nobody")
+        user, groups, umask, words = output(release / "run", "deploy.onboard").splitlines()
+    assert (user, umask, words) == ("nobody", "0002", "/the cache -P -m deploy.onboard")
+    assert "0" not in groups.split()
 
 
 def test_a_template_gives_way_to_a_configuration_and_a_calibration_never_does(bare, capfd):
