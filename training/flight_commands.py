@@ -82,13 +82,11 @@ def fine_tune(
     if out.exists() and any(out.iterdir()):
         raise InputError(f"--out {out} holds other files; choose a new or empty folder")
     craft = load_vehicle(vehicle)
+    old = _to_begin_from(models, craft)
     grasps = list(grasps_in(read_logs(logs, craft)))
     if labels := labels or (_LABELS if _LABELS.exists() else None):
         say(f"Taking the labels in {labels}")
         grasps = LabelTable(labels).correct(grasps)
-    old = load_bundle(models, craft)
-    if "grasp" not in old.manifest.skills:
-        raise InputError(f"{models} has no models for grasps; make them with `training run`")
     flown = flown_examples(craft, old.critic(), grasps)
     out.mkdir(parents=True, exist_ok=True)
     say(f"Learning from {len(flown.labels)} of {len(grasps)} grasps")
@@ -150,6 +148,17 @@ def fit_vehicle(
         update_settings(vehicle, Vehicle, changes)
         say(f"Wrote {', '.join(changes)} to {vehicle}")
     return 0 if changes else FAILED
+
+
+def _to_begin_from(folder: Path, vehicle: Vehicle) -> Bundle:
+    bundle = load_bundle(folder, vehicle)
+    if "grasp" not in bundle.manifest.skills:
+        raise InputError(f"{folder} has no models for grasps; make them with `training run`")
+    if bundle.manifest.training.get("verdict") == "worse":  # a child as bad would pass as "alike"
+        raise InputError(
+            f"{folder} flew worse than the bundle that it was fine-tuned from; begin from that one"
+        )
+    return bundle
 
 
 def _report(comparison: dict[str, Any], json: bool) -> int:

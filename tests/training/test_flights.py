@@ -11,7 +11,7 @@ from common.cli import run
 from common.errors import InputError
 from common.rewriting import update_settings
 from common.vehicle import REFERENCE_VEHICLE, Vehicle, load_vehicle
-from planner.bundle import SHIPPED_BUNDLE, critic_files, load_bundle
+from planner.bundle import SHIPPED_BUNDLE, Bundle, critic_files, load_bundle
 from planner.mission import Replay, load_mission
 from sim.draws import draw, draw_for
 from tests.training.odd_vehicle import PLANTED, fly_odd, planted_in
@@ -68,6 +68,14 @@ def test_the_critic_learns_a_corrected_label(logs, tmp_path, capsys, vehicle):
     changed = {name for name in old.files if new.files[name] != old.files[name]}
     assert changed == set(critic_files("grasp"))
     assert new.manifest.training["verdict"] == result["verdict"]
+
+
+def test_a_bundle_that_was_judged_worse_is_not_begun_from(tmp_path, capsys, vehicle):
+    shipped, worse, out = load_bundle(SHIPPED_BUNDLE, vehicle), tmp_path / "worse", tmp_path / "new"
+    Bundle(replace(shipped.manifest, training={"verdict": "worse"}), shipped.files).save(worse)
+    assert training("fine-tune", tmp_path, "--models", worse, "--out", out) == 2
+    assert "flew worse" in capsys.readouterr().err
+    assert not out.exists()
 
 
 @pytest.mark.parametrize("change", [{"body.mass": 2.0}, {"arm.rod": 0.18}])
