@@ -11,6 +11,7 @@ from flight.log.motion import Motion
 from flight.log.reader import Log
 from flight.signals import TICK_PERIOD
 
+_NEAR = 2 * TICK_PERIOD
 _FIRST_COLUMNS = ("log", "attempt", "object", "outcome")
 _FORMULA_SIGNS = ("=", "+", "-", "@", "\t", "\r")
 
@@ -29,6 +30,11 @@ def attempts(log: Log) -> list[dict[str, Any]]:
     return rows
 
 
+def ticks_near(log: Log, instant: float) -> slice:
+    """Return the rows from which a grasp at that instant is measured."""
+    return slice(*log.ticks.t.searchsorted([instant - _NEAR, instant + _NEAR]))
+
+
 def write_csv(rows: list[dict[str, Any]], path: Path) -> None:
     columns = dict.fromkeys([*_FIRST_COLUMNS, *(key for row in rows for key in row)])
     with path.open("w", newline="", encoding="utf-8", errors="replace") as stream:
@@ -41,8 +47,8 @@ def _measured(log: Log, noted: dict[str, Any]) -> dict[str, Any]:
     instant, target = noted.get("t"), noted.get("object_position")
     if instant is None or target is None:
         return {}
-    near = np.flatnonzero(np.abs(log.ticks.t - instant) < 2 * TICK_PERIOD)
-    if not len(near):
+    near = ticks_near(log, instant)
+    if near.start == near.stop:
         return {}
     motion = Motion(log, near)
     if np.isnan(motion.tool).any() or noted.get("serial") not in (None, *motion.samples["serial"]):

@@ -12,11 +12,13 @@ def replay(log: Path, /, *, json: JsonOption = False) -> int:
     Args:
         log: An .mcap file that the service wrote.
     """
-    from flight.log import reader
-    from flight.log import replay as replaying
+    from flight.log.reader import read_parts
+    from flight.log.replay import Replayer
 
-    flight = reader.read_log(log)
-    result = replaying.replay(flight)
+    replayer = Replayer()
+    for flight in read_parts(log):
+        replayer.take(flight)
+    result = replayer.result(flight)
     if not flight.finished:
         say("The log was cut off; replaying what there is.")
     if not result.same_layout:
@@ -51,14 +53,15 @@ def report(
         csv: Also write the grasp attempts to this file, one row each.
     """
     from flight.log.attempts import attempts, write_csv
-    from flight.log.reader import read_log
     from flight.log.report import write_report
+    from flight.log.thinning import read_thinned
     from flight.log.ulog import AlignedULog
 
-    flight, out = read_log(log), out or Path(f"{log.stem}.html")
+    out = out or Path(f"{log.stem}.html")
     check_output("--out", out, ".html")
     if csv:
         check_output("--csv", csv, ".csv")
+    flight = read_thinned(log)
     write_report(flight, out, AlignedULog(ulog, flight) if ulog else None)
     rows = attempts(flight)
     if csv:

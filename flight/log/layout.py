@@ -8,6 +8,7 @@ import numpy as np
 from common.records import Array
 
 FORMAT = 1  # rises only when an older reader would misread a log; new fields and topics do not
+LEVELS = {"info": 2, "warning": 3, "error": 4}  # as foxglove.Log numbers them
 
 # For each field its name, its NumPy type or its own layout, and its shape.
 Layout = list[tuple[str, Any, tuple[int, ...]]]

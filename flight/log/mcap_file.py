@@ -12,9 +12,8 @@ import msgspec
 import numpy as np
 from mcap.writer import Writer
 
-from flight.log.layout import FORMAT, Layout, dtype_of, json_schema, ros_schema
-
-LEVELS = {"info": 2, "warning": 3, "error": 4}  # as foxglove.Log numbers them
+from common.durable import sync_folder
+from flight.log.layout import FORMAT, LEVELS, Layout, dtype_of, json_schema, ros_schema
 
 _PACKAGES = ("osprey", "numpy", "numba", "llvmlite", "scipy", "mcap")
 _VERSIONS = {name: version(name) for name in _PACKAGES} | {
@@ -32,11 +31,7 @@ class McapFile:
         self._writer.start()
         self._writer.add_metadata("osprey", {"format": str(FORMAT), **_VERSIONS})
         self.sync()
-        folder = os.open(path.parent, os.O_RDONLY)
-        try:
-            os.fsync(folder)  # or a power cut could take the file's very name
-        finally:
-            os.close(folder)
+        sync_folder(path.parent)  # or a power cut could take the file's very name
         self._channels: dict[str, int] = {}
         self._dtypes: dict[str, tuple[np.dtype[Any], np.dtype[Any]]] = {}
         self._origin_ns: int | None = None

@@ -18,7 +18,7 @@ from flight.state import Parameters
 class Motion:
     """Some ticks in today's layout. Positions are NaN while there was no estimate."""
 
-    def __init__(self, log: Log, rows: "slice | Array") -> None:
+    def __init__(self, log: Log, rows: "slice | Array" = slice(None)) -> None:
         self.t = log.ticks.t[rows]
         self.samples = samples = converted(log.ticks.records[rows], Sample.dtype)
         parameters: Any = converted(log.series["parameters"].records[:1], Parameters.dtype)[0]

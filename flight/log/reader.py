@@ -1,27 +1,21 @@
 """Reads a flight log by its own description of itself, as far as it is intact."""
 
-import struct
-from array import array
 from collections import defaultdict
-from dataclasses import dataclass, field
-from itertools import pairwise
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
-from mcap.exceptions import McapError
-from mcap.records import Channel, Message, Metadata
-from mcap.stream_reader import StreamReader
-from zstandard import ZstdError
 
 from common.errors import InputError
 from common.records import Array
 from flight.log.layout import FORMAT, dtype_of
+from flight.log.scanning import Messages, Scan, gathered
 
-# How a file that was cut off, or ends in rubbish, shows itself.
-_DAMAGE = (McapError, ZstdError, struct.error, ValueError, OverflowError, MemoryError)
-_LARGEST_RECORD = 1 << 26  # bytes
+_FOR_VIEWERS = "pose"  # a topic that only repeats the ticks
 
 
 class Note(NamedTuple):
@@ -38,21 +32,18 @@ class Series(NamedTuple):
 @dataclass
 class Log:
     path: Path
-    versions: dict[str, str] = field(default_factory=dict)
-    origin: float = 0.0  # the Unix time at which the tick's clock read zero
-    finished: bool = False
-    series: dict[str, Series] = field(default_factory=dict)
-    notes: defaultdict[str, list[Note]] = field(default_factory=lambda: defaultdict(list))
+    versions: dict[str, str]
+    origin: float  # the Unix time at which the tick's clock read zero
+    finished: bool
+    missing_ticks: int
+    series: dict[str, Series]
+    notes: defaultdict[str, list[Note]]
 
     @property
     def ticks(self) -> Series:
         if "tick" not in self.series:
             raise InputError(f"{self.path}: the log ends before its first tick; choose another")
         return self.series["tick"]
-
-    @property
-    def missing_ticks(self) -> int:
-        return int(self.ticks.numbers[-1]) - len(self.ticks.numbers)
 
     def last(self, topic: str) -> Any:
         """Return the newest note on a topic, or an empty one."""
@@ -63,52 +54,71 @@ class Log:
         return self.last("names").get(kind, {}).get(str(value), "").lower()
 
 
-class _Messages:
-    """One channel's, in columns: an hour has millions."""
-
-    def __init__(self) -> None:
-        self.dates_ns, self.numbers, self.ends = array("q"), array("q"), array("q", [0])
-        self.data = bytearray()
-
-    def add(self, message: Message) -> None:
-        self.dates_ns.append(message.log_time)
-        self.numbers.append(message.sequence)
-        self.data += message.data
-        self.ends.append(len(self.data))
-
-
 def read_log(path: str | Path) -> Log:
-    log = Log(Path(path))
-    channels: dict[int, Channel] = {}
-    messages: defaultdict[int, _Messages] = defaultdict(_Messages)
-    metadata: dict[str, dict[str, str]] = {}
-    with log.path.open("rb") as stream:
-        reader = StreamReader(stream, validate_crcs=True, record_size_limit=_LARGEST_RECORD)
-        try:
-            for record in reader.records:
-                if isinstance(record, Message):
-                    messages[record.channel_id].add(record)
-                elif isinstance(record, Channel):
-                    channels.setdefault(record.id, record)
-                elif isinstance(record, Metadata):
-                    metadata.setdefault(record.name, record.metadata)
-            log.finished = True
-        except _DAMAGE:
-            pass
-    log.versions = metadata.get("osprey", {})
-    if not (written := log.versions.get("format", "")).isdecimal():
+    return joined(read_parts(path))
+
+
+def read_parts(path: str | Path) -> Iterator[Log]:
+    """Yield a log a few megabytes at a time, so that its length costs no memory.
+
+    A part's series hold its own records, if any. All else is of the whole log up to there.
+    """
+    notes: defaultdict[str, list[Note]] = defaultdict(list)
+    path, ticks, missing = Path(path), 0, 0
+    with path.open("rb") as stream:
+        scan = Scan(stream)
+        for batch in scan.batches():
+            versions, series = scan.metadata.get("osprey", {}), {}
+            _check_format(path, versions.get("format", ""))
+            origin_ns = int(scan.metadata.get("clock", {}).get("origin_ns", 0))
+            for number in scan.channels.keys() & batch.keys():
+                channel, found = scan.channels[number], batch[number]
+                topic, t = channel.topic.lstrip("/"), (found.dates_ns - origin_ns) / 1e9
+                if layout := channel.metadata.get("layout"):
+                    series[topic] = Series(t, found.sequences, _records(path, found, layout))
+                elif channel.message_encoding == "json" and topic != _FOR_VIEWERS:
+                    notes[topic] += map(Note, t.tolist(), _decoded(found))
+            if "tick" in series:
+                ticks += len(numbers := series["tick"].numbers)
+                missing = int(numbers[-1]) - ticks
+            yield Log(path, versions, origin_ns / 1e9, scan.finished, missing, series, notes)
+
+
+def joined(parts: Iterable[Log]) -> Log:
+    """Return the log that has the records of all its parts."""
+    # A bytearray grows in place, where concatenating would hold everything twice.
+    columns: dict[str, list[tuple[bytearray, np.dtype[Any]]]] = {}
+    for part in parts:
+        for topic, series in part.series.items():
+            empty = [(bytearray(), column.dtype) for column in series]
+            for (data, _), column in zip(columns.setdefault(topic, empty), series, strict=True):
+                data += column.view(np.uint8).data
+    whole = {
+        topic: Series(*(np.frombuffer(data, dtype) for data, dtype in found))
+        for topic, found in columns.items()
+    }
+    return replace(part, series=whole)
+
+
+def _check_format(path: Path, written: str) -> None:
+    if not written.isdecimal():
         raise InputError(f"{path}: not a flight log; give an .mcap file that `flight serve` wrote")
     if int(written) > FORMAT:
         raise InputError(f"{path}: its format is {written}, newer than {FORMAT}; update Osprey")
-    origin_ns = int(metadata.get("clock", {}).get("origin_ns", 0))
-    log.origin = origin_ns / 1e9
-    for number in channels.keys() & messages.keys():
-        channel, found = channels[number], messages[number]
-        topic, t = channel.topic.lstrip("/"), (np.array(found.dates_ns) - origin_ns) / 1e9
-        if layout := channel.metadata.get("layout"):
-            dtype = dtype_of(msgspec.json.decode(layout))
-            log.series[topic] = Series(t, np.array(found.numbers), np.frombuffer(found.data, dtype))
-        elif channel.message_encoding == "json":
-            notes = (msgspec.json.decode(found.data[a:b]) for a, b in pairwise(found.ends))
-            log.notes[topic] = list(map(Note, t.tolist(), notes))
-    return log
+
+
+def _records(path: Path, messages: Messages, layout: str) -> Array:
+    dtype = _dtype(layout)
+    if (messages.ends - messages.starts != dtype.itemsize).any():
+        raise InputError(f"{path}: its records do not fit their layout; fetch the original again")
+    return gathered(messages.data, messages.starts, dtype)
+
+
+@cache
+def _dtype(layout: str) -> np.dtype[Any]:
+    return dtype_of(msgspec.json.decode(layout))
+
+
+def _decoded(messages: Messages) -> Iterator[Any]:
+    for start, end in zip(messages.starts, messages.ends, strict=True):
+        yield msgspec.json.decode(messages.data[start:end])

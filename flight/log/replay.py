@@ -7,7 +7,7 @@ import numpy as np
 
 from common.errors import InputError
 from common.kernel import kernel
-from common.records import Record, Table
+from common.records import Array, Record, Table
 from flight.log.layout import converted, layout_of
 from flight.log.reader import Log
 from flight.reference import Reference
@@ -33,47 +33,72 @@ class Replay(NamedTuple):
 
 
 def replay(log: Log) -> Replay:
+    replayer = Replayer()
+    replayer.take(log)
+    return replayer.result(log)
+
+
+class Replayer:
     """The state is taken from the log at its start and after each gap, and nowhere else."""
-    t, numbers, samples = log.ticks
-    logged: dict[str, dict[int, Any]] = {topic: {} for topic in _KINDS}
-    for topic in _KINDS.keys() & log.series.keys():
-        _, at, records = log.series[topic]
-        logged[topic] = dict(zip(at.tolist(), converted(records, _KINDS[topic].dtype), strict=True))
-    inputs: Any = converted(samples["inputs"], Inputs.dtype)
-    sent = converted(samples["command"], Command.dtype)
-    commands: Any = sent.copy()
-    parameters: Any = None
-    state = plan = parameters
-    compared = 0
-    changes = np.flatnonzero(np.isin(numbers, [*logged["reference"], *logged["state"]]))
-    for first, end in pairwise([*changes.tolist(), len(numbers)]):
-        number = int(numbers[first])
-        plan = logged["reference"].get(number, plan)
-        if number in logged["state"]:  # as this tick left it
-            parameters, state = logged["parameters"][number], logged["state"][number]
-            first += 1
-        if state is not None:
-            commands[first:end] = Command.new()
-            _run_ticks(parameters, state, inputs[first:end], plan, commands[first:end])
-            compared += end - first
-    if not compared:
-        raise InputError(f"{log.path}: the log is too short to replay; choose another")
-    sent_fields = samples["command"].dtype.names
-    errors = {
-        name: np.abs(commands[name] - sent[name]).reshape(len(t), -1).max(axis=1)
-        for name in Command.dtype.names or ()
-        if name in (sent_fields or ())
-    }
-    differing = np.flatnonzero(~(np.max(list(errors.values()), axis=0) <= TOLERANCE))
-    return Replay(
-        ticks=compared,
-        differences={name: float(np.nan_to_num(error).max()) for name, error in errors.items()},
-        first_difference=float(t[differing[0]] - t[0]) if len(differing) else None,
-        same_layout=all(
-            layout_of(log.series[topic].records.dtype) == layout_of(kind.dtype)
+
+    def __init__(self) -> None:
+        self._due: dict[str, dict[int, Any]] = {topic: {} for topic in _KINDS}  # by tick number
+        self._now: dict[str, Any] = {}  # what the tick runs on, by topic
+        self._dtypes: dict[str, np.dtype[Any]] = {}  # as logged
+        self._ticks = 0
+        self._differences: dict[str, float] = {}
+        self._began: float | None = None
+        self._first_difference: float | None = None
+
+    def take(self, part: Log) -> None:
+        """Go on with the next part of a log."""
+        self._dtypes |= {topic: series.records.dtype for topic, series in part.series.items()}
+        for topic in _KINDS.keys() & part.series.keys():
+            _, numbers, records = part.series[topic]
+            today = converted(records, _KINDS[topic].dtype)
+            self._due[topic].update(zip(numbers.tolist(), today, strict=True))
+        if "tick" in part.series:
+            t, numbers, samples = part.ticks
+            commands = converted(samples["command"], Command.dtype)
+            self._rerun(numbers, converted(samples["inputs"], Inputs.dtype), commands)
+            self._compare(t, commands, samples["command"])
+
+    def result(self, last_part: Log) -> Replay:
+        if not self._ticks:
+            raise InputError(f"{last_part.path}: the log is too short to replay; choose another")
+        same_layout = all(
+            layout_of(self._dtypes[topic]) == layout_of(kind.dtype)
             for topic, kind in (_KINDS | {"tick": Sample}).items()
-        ),
-    )
+        )
+        return Replay(self._ticks, self._differences, self._first_difference, same_layout)
+
+    def _rerun(self, numbers: Array, inputs: Any, commands: Any) -> None:
+        """Overwrite the command of each tick whose state is known."""
+        changes = np.flatnonzero(np.isin(numbers, [*self._due["reference"], *self._due["state"]]))
+        for first, end in pairwise(sorted({0, *changes.tolist(), len(numbers)})):
+            number = int(numbers[first])
+            logged = {topic: due.pop(number) for topic, due in self._due.items() if number in due}
+            self._now |= logged
+            if "state" in logged:  # as this tick left it
+                first += 1
+            if self._now.keys() == _KINDS.keys():
+                parameters, state, plan = (self._now[topic] for topic in _KINDS)
+                commands[first:end] = Command.new()
+                _run_ticks(parameters, state, inputs[first:end], plan, commands[first:end])
+                self._ticks += end - first
+
+    def _compare(self, t: Array, commands: Array, logged: Array) -> None:
+        sent, alike = converted(logged, Command.dtype), np.full(len(t), True)
+        for name in Command.dtype.names or ():
+            if name in (logged.dtype.names or ()):
+                error = np.abs(commands[name] - sent[name]).reshape(len(t), -1)
+                alike &= (error <= TOLERANCE).all(axis=1)
+                so_far = self._differences.get(name, 0.0)
+                self._differences[name] = float(np.fmax.reduce(error, None, initial=so_far))
+        if self._began is None:
+            self._began = t[0]
+        if self._first_difference is None and not alike.all():
+            self._first_difference = float(t[alike.argmin()] - self._began)
 
 
 @kernel

@@ -1,6 +1,5 @@
 """The report on one logged flight."""
 
-import math
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from pathlib import Path
@@ -12,42 +11,33 @@ from arm.settings import SERVO_NAMES
 from common.records import Array
 from flight.log.attempts import attempts
 from flight.log.drawing import scene
-from flight.log.mcap_file import LEVELS
+from flight.log.layout import LEVELS
 from flight.log.motion import Motion
 from flight.log.reader import Log
+from flight.log.thinning import thinned
+from flight.log.tracking import body_error, phases_of, wanted_positions
 from flight.log.ulog import FRD, AlignedULog
-from flight.report.flown import millimetres
 from flight.report.page import Figures, Plot, Section, Table, Verdict, write_page
 from flight.report.plots import BLUE, GREY, INK, ORANGE, RED, Line, Timeline, time_plot
-from flight.supervisor import Phase
 
-_MOST_POINTS = 8000  # in a plot: every tick of a 40 s flight
-_SCENE_EVERY = 2  # of those points
-_FOLLOWING = (Phase.TAKEOFF, Phase.HOVER, Phase.EXECUTE, Phase.HOLD, Phase.ABORT, Phase.LAND)
+_SCENE_EVERY = 2  # of the plotted ticks
 _COLOURS = (BLUE, ORANGE, RED, INK)
 _RATES = ("roll", "pitch", "yaw")
 
 
 def write_report(log: Log, path: Path, ulog: AlignedULog | None = None) -> None:
     """Write one HTML file that needs no network."""
-    report = _Report(log, ulog)
+    report = _Report(thinned(log), ulog)
     write_page(path, log.path.name, list(report.sections()), report.verdict())
 
 
 class _Report:
     def __init__(self, log: Log, ulog: AlignedULog | None) -> None:
         self.log, self.ulog, self.start = log, ulog, log.ticks.t[0]
-        self.every = math.ceil(len(log.ticks.t) / _MOST_POINTS)
-        self.motion = Motion(log, slice(None, None, self.every))
-        self.attempts = attempts(log)
-        logged = self.motion.samples["phase"]
-        names = (log.name_of("Phase", phase).upper() for phase in logged.tolist())
-        phases = np.array([Phase.__members__.get(name, Phase.WAITING) for name in names])
+        self.motion, self.attempts = Motion(log), attempts(log)
         marks = [("grasp", row["t"] - self.start) for row in self.attempts if "speed" in row]
-        self.timeline = Timeline(self.motion.t - self.start, phases, marks)
-        following = np.isin(phases, _FOLLOWING)[:, None]
-        self.wanted = np.where(following, self.motion.samples["wanted_p_WB"], np.nan)
-        self.error = millimetres(self.motion.p_WB - self.wanted)
+        self.timeline = Timeline(self.motion.t - self.start, phases_of(log), marks)
+        self.wanted, self.error = wanted_positions(log), 1e3 * body_error(log)
 
     def verdict(self) -> Verdict | None:
         held = sum(row.get("outcome") == "held" for row in self.attempts)
@@ -59,7 +49,7 @@ class _Report:
         yield Section("Summary", [self._figures(), *self._attempts()])
         located = np.flatnonzero(self.motion.samples["located"])[::_SCENE_EVERY]
         if len(located) > 1 and "vehicle" in self.log.last("setup"):
-            motion = Motion(self.log, located * self.every)
+            motion = Motion(self.log, located)
             drawn = scene(self.log, motion, self.wanted[located], self.timeline.marks)
             yield Section("Flight, as estimated", [drawn])
         yield Section("Events", [self._events()])
@@ -135,17 +125,13 @@ class _Report:
         )
 
     def _health(self) -> Iterator[Plot]:
-        (t, _, logged), samples = self.log.ticks, self.motion.samples
-        age = self._peaks(t, np.where(logged["located"], logged["pose_age"], np.nan))
+        samples = self.motion.samples
+        age = np.where(samples["located"], samples["pose_age"], np.nan)
         delay = Line("estimated delay", 1e3 * samples["mocap_delay"], ORANGE)
         yield self._plot("Motion capture", "ms", Line("since a good pose", 1e3 * age), delay)
         left = 100 * (1 - samples["inputs"]["autopilot"]["battery_used"])
         yield self._plot("Battery", "%", Line("left", left))
         yield self._plot("Thrust scale", "of nominal", Line("estimated", samples["thrust_scale"]))
-        if timing := self.log.series.get("timing"):
-            names = [name for name in timing.records.dtype.names or () if name.endswith("_us")]
-            peaks = [self._peaks(timing.t, timing.records[name]) for name in names]
-            yield self._plot("Timing", "µs", *map(Line, names, peaks, _COLOURS))
 
     def _px4(self, ulog: AlignedULog) -> Iterator[Plot]:
         t, sent = self.motion.t, self.motion.samples["command"]["rates"]
@@ -163,12 +149,6 @@ class _Report:
 
     def _plot(self, title: str, unit: str, *lines: Line) -> Plot:
         return time_plot(title, unit, self.timeline, lines)
-
-    def _peaks(self, t: Array, values: Array) -> Array:
-        """Return the largest value at each plotted time, so that thinning hides no spike."""
-        peaks = np.full(len(self.motion.t), np.nan)
-        np.fmax.at(peaks, np.searchsorted(self.motion.t[1:], t, side="right"), values)
-        return peaks
 
 
 def _pairs(names: Any, measured: Array, wanted: Array) -> Iterator[Line]:

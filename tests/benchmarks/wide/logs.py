@@ -6,6 +6,7 @@ from arm.servos import ArmStatus
 from flight.log.reader import read_log
 from flight.log.replay import replay
 from flight.log.report import write_report
+from flight.log.thinning import read_thinned
 from flight.log.writer import FlightLog
 from planner.mission import load_mission
 from planner.planning import Planner
@@ -21,11 +22,10 @@ def logs(folder):
 
 
 def _time(minutes, path):
-    page = path.with_suffix(".html")
-    command = ("flight", "report", path)
-    row(
-        f"report on a log of {minutes} minutes", lambda: write_report(read_log(path), page), command
-    )
+    def report():
+        write_report(read_thinned(path), path.with_suffix(".html"))
+
+    row(f"report on a log of {minutes} minutes", report, ("flight", "report", path))
     row("  replay it", lambda: replay(read_log(path)), ("flight", "replay", path))
 
 

@@ -1,6 +1,8 @@
 import msgspec
 import numpy as np
 import pytest
+from mcap.reader import make_reader
+from mcap.writer import Writer
 
 from arm.servos import ArmStatus
 from flight.log.writer import FlightLog
@@ -55,4 +57,25 @@ def flown(mission, trajectory, tmp_path_factory):
     attempt |= {"t": BEGINS + trajectory.events[0].t, "object_position": mission.objects[0].center}
     log.note("attempt", pilot.length * 0.005, attempt)
     log.close()
+    log._process.wait()  # closing gives up on a slow disk
+    return path
+
+
+@pytest.fixture
+def in_small_parts(flown, tmp_path, monkeypatch):
+    """The same log as another tool might rewrite it, in no chunks, to be read in many parts."""
+    monkeypatch.setattr("flight.log.scanning._BATCH", 3000)
+    writer, channels = Writer(str(path := tmp_path / flown.name), use_chunking=False), {}
+    writer.start()
+    with flown.open("rb") as stream:
+        reader = make_reader(stream)
+        for record in reader.iter_metadata():
+            writer.add_metadata(record.name, record.metadata)
+        for _, channel, message in reader.iter_messages(log_time_order=False):
+            if channel.id not in channels:
+                described = channel.topic, channel.message_encoding, 0, channel.metadata
+                channels[channel.id] = writer.register_channel(*described)
+            stamp = message.log_time
+            writer.add_message(channels[channel.id], stamp, message.data, stamp, message.sequence)
+    writer.finish()
     return path

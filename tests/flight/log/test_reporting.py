@@ -7,7 +7,10 @@ import pytest
 
 from common.cli import run
 from flight.cli import app
+from flight.log.attempts import attempts
 from flight.log.reader import read_log
+from flight.log.thinning import read_thinned, thinned
+from flight.log.tracking import body_error
 from flight.log.ulog import AlignedULog
 
 
@@ -31,6 +34,12 @@ def test_replay_says_that_the_commands_are_reproduced(flown, capsys):
     assert json.loads(capsys.readouterr().out)["reproduced"]
 
 
+def test_replay_goes_on_from_part_to_part(flown, in_small_parts, capsys):
+    assert run(app, ["replay", str(in_small_parts), "--json"]) == 0
+    result = json.loads(capsys.readouterr().out)
+    assert (result["ticks"], result["same_layout"]) == (len(read_log(flown).ticks.t) - 1, True)
+
+
 def test_the_report_draws_the_flight_and_exports_its_attempts(flown, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     assert run(app, ["report", str(flown), "--csv", "attempts.csv"]) == 0
@@ -40,6 +49,31 @@ def test_the_report_draws_the_flight_and_exports_its_attempts(flown, tmp_path, m
     (row,) = csv.DictReader((tmp_path / "attempts.csv").read_text().splitlines())
     assert (row["object"], row["outcome"]) == ("'=can", "held")
     assert 0 < np.linalg.norm([float(row[f"tool_offset_{axis}"]) for axis in "xyz"]) < 0.03
+
+
+@pytest.fixture
+def as_if_long(monkeypatch):
+    monkeypatch.setattr("flight.log.thinning._MOST_PEAKS", 20)
+
+
+def test_thinning_keeps_spikes_and_changes_of_phase(flown, as_if_long):
+    log = read_log(flown)
+    samples = log.ticks.records
+    samples["p_WB"][301, 2] += 1.0
+    samples["pose_age"][203] = 0.5
+    samples["phase"][405] = 0
+    thin = thinned(log)
+    assert len(thin.ticks.t) < 40
+    assert set(log.ticks.numbers[[0, 203, 301, 405, 406, -1]]) <= set(thin.ticks.numbers)
+    assert np.nanmax(body_error(thin)) == np.nanmax(body_error(log))
+
+
+def test_a_log_thinned_in_parts_has_the_same_ticks_and_attempts(flown, in_small_parts, as_if_long):
+    whole, thin = read_log(flown), read_thinned(in_small_parts)
+    assert thin.ticks.records.tobytes() == thinned(whole).ticks.records.tobytes()
+    assert (thin.finished, thin.missing_ticks) == (True, 0)
+    assert attempts(thin) == attempts(whole)
+    assert "speed" in attempts(thin)[0]
 
 
 def test_a_log_that_was_cut_off_is_drawn_and_says_so(flown, tmp_path):

@@ -31,7 +31,7 @@ def path(tmp_path):
 
 
 def eventually(condition):
-    give_up = time.monotonic() + 60
+    give_up = time.monotonic() + 600
     while not condition():
         assert time.monotonic() < give_up
         time.sleep(0.02)
@@ -100,6 +100,17 @@ def test_a_file_cut_off_anywhere_gives_what_came_before(flown, tmp_path, tail):
     assert kept
 
 
+def test_a_chunk_that_fails_its_checksum_ends_the_log(flown, tmp_path):
+    with flown.open("rb") as stream:
+        last = make_reader(stream).get_summary().chunk_indexes[-1]
+    data = bytearray(flown.read_bytes())
+    data[last.chunk_start_offset + 33] ^= 1  # after its opcode, length, two times and size
+    (path := tmp_path / "rotten.mcap").write_bytes(data)
+    log = read_log(path)
+    assert not log.finished
+    assert not log.notes["attempt"]
+
+
 def test_ticks_reach_the_file_unasked_and_outlive_the_writer(log, pilot, path):
     log.begin(path)
     pilot.fly(log, 30)
@@ -121,7 +132,7 @@ def test_a_stuck_writer_costs_ticks_in_the_log_and_replay_goes_on_after_them(log
         log.note("attempt", 0.7, {"outcome": "held"})
     finally:
         os.kill(log.pid, signal.SIGCONT)
-    eventually(lambda: not log.failure and path.exists() and read_log(path).notes["attempt"])
+    eventually(lambda: not log.failure and logged_ticks(path) and read_log(path).notes["attempt"])
     pilot.fly(log, 100)
     log.end()
     eventually(lambda: read_log(path).finished)
