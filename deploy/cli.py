@@ -9,10 +9,10 @@ from cyclopts import Parameter, validators
 
 from common.cli import FAILED, JsonOption, new_app, print_json, run, say
 from common.errors import InputError
-from deploy import logs
-from deploy.layout import DeployError, Layout
+from deploy import pull
+from deploy.console import shelf_name, status_text
+from deploy.layout import NEEDS_BUNDLE, DeployError, Layout
 from deploy.ssh import Host
-from deploy.status import shelf_name, status_text
 
 app = new_app("deploy", "Install Osprey on a vehicle, push models to it and fetch its logs.")
 
@@ -105,6 +105,14 @@ def rollback(host: HostName, *, access: Access = _USUAL, json: JsonOption = Fals
 
 
 @app.command(sort_key=3)
+def restart(host: HostName, *, access: Access = _USUAL) -> None:
+    """Restart the service of a disarmed vehicle, so that edited files take effect."""
+    if unfit := access.to(host).ask("restart"):
+        raise DeployError(f"{host} {NEEDS_BUNDLE}: {unfit}")
+    print(f"The service on {host} is running")
+
+
+@app.command(sort_key=4)
 def status(host: HostName, *, access: Access = _USUAL, json: JsonOption = False) -> int:
     """Show versions, the bundle, health and the disk. Exit 1 if the service is not healthy."""
     result = access.to(host).ask("status")
@@ -115,7 +123,7 @@ def status(host: HostName, *, access: Access = _USUAL, json: JsonOption = False)
     return 0 if result["healthy"] else FAILED
 
 
-@app.command(sort_key=4)
+@app.command(sort_key=5)
 def pull_logs(
     host: HostName,
     *,
@@ -133,7 +141,7 @@ def pull_logs(
     delete
         Delete each log from the vehicle, once its copy is verified.
     """
-    result = logs.pull_logs(access.to(host), out, delete)
+    result = pull.pull_logs(access.to(host), out, delete)
     for problem in result["failed"]:
         say(f"error: {problem}")
     if json:

@@ -15,7 +15,7 @@ from pathlib import Path
 from string import Template
 from typing import Any
 
-from deploy.layout import COMPLETE, UNIT, USER, DeployError, Layout
+from deploy.layout import COMPLETE, NEEDS_BUNDLE, UNIT, USER, DeployError, Layout
 
 KIT = Path(__file__).parents[1]
 TEMPLATES = Path(__file__).with_name("templates")
@@ -70,12 +70,13 @@ class Installer:
             _say("Nothing was changed" if self.changed else "Everything is up to date")
             return
         self._register()
-        if problem := self._ask("configured").get("error"):
+        edits = self._ask("edits")
+        if problem := edits.get("error"):
             if running and self.old:
                 _link(self.layout.current, self.old)
                 raise DeployError(f"{problem}. The old release stays")
             _say(f"Installed, but not started: {problem}. Then run `deploy install` again")
-        elif running and not self.changed:
+        elif running and not (self.changed or edits["result"]):
             _say("Everything is up to date")
         else:
             self._start()
@@ -154,7 +155,7 @@ class Installer:
         _say(f"The service is running on release {self.release.name}")
         # The release stays, as the old one might not take the bundle that this one needs.
         if unfit := reply["result"]:
-            raise DeployError(f"it flies no mission until you push a bundle that suits it: {unfit}")
+            raise DeployError(f"it {NEEDS_BUNDLE}: {unfit}")
 
     def _ask(self, request: str, release: Path | None = None) -> dict[str, Any]:
         command = self.layout.module("onboard", request, release=release)

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from common.cli import FAILED, say
 from common.errors import InputError
+from deploy.edits import note_loaded
 from deploy.layout import Layout
 from deploy.shelf import Shelf
 from flight.client import ServiceError
@@ -19,6 +20,7 @@ def launch(layout: Layout) -> int:
         config, shelf = load_config(layout.config), Shelf(layout.bundles)
         if shelf.damage:
             say(shelf.damage)
+        note_loaded(layout, config)
         models = shelf.path(shelf.to_fly()) or config.models
         return 0 if serve(replace(config, models=models)) else FAILED
     except (InputError, ServiceError, OSError) as error:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 UNIT, USER = "osprey.service", "osprey"
 COMPLETE = "complete"  # the file that is written last in a release
+NEEDS_BUNDLE = "flies no mission until you push a bundle that suits it"
 
 
 class DeployError(RuntimeError):
@@ -54,6 +55,11 @@ class Layout:
     def failure(self) -> Path:
         """Why the service last failed to start."""
         return self.state / "failure.txt"
+
+    @property
+    def loaded(self) -> Path:
+        """What the running service read at its start. systemd removes it when that ends."""
+        return self.root / "run/osprey/loaded.json"
 
     @property
     def systemctl(self) -> Path:

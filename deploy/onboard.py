@@ -11,10 +11,10 @@ import msgspec
 from common.cli import print_json
 from common.errors import InputError
 from deploy import logs, status, switching
+from deploy.edits import edited_files
 from deploy.layout import DeployError, Layout
 from deploy.service import Service
 from deploy.shelf import Shelf
-from flight.service.config import load_hardware
 
 
 def answer(layout: Layout, request: str, *arguments: str) -> Any:
@@ -29,6 +29,8 @@ def answer(layout: Layout, request: str, *arguments: str) -> Any:
             return switching.push(service, shelf, float(*arguments))
         case "rollback":
             return switching.rollback(service, shelf)
+        case "restart":
+            return switching.restart(service, shelf)
         case "mend":
             return switching.mend(service, shelf)
         case "logs":
@@ -39,18 +41,17 @@ def answer(layout: Layout, request: str, *arguments: str) -> Any:
             return logs.acknowledge(folder, copies, delete=request == "delete-logs")
         case "idle":
             return service.idle_status() is not None
-        case "configured":
-            return bool(load_hardware(service.config))
-        case "restart":
-            with shelf.reserved():
-                service.idle_status()
-                service.restart()
-                return service.watch()[1]
+        case "edits":
+            return edited_files(layout, service.config)
     raise DeployError(f"this release cannot do {request!r}; run `deploy install`")
 
 
 def _interrupt(number: int, _: object) -> None:
-    raise DeployError(f"interrupted by {signal.Signals(number).name}; try again")
+    """End at once, which every request survives. Numba's callbacks would swallow an exception."""
+    try:
+        print_json({"error": f"interrupted by {signal.Signals(number).name}; try again"})
+    finally:
+        os._exit(0)
 
 
 def main(root: str, *request: str) -> None:

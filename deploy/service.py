@@ -1,5 +1,6 @@
 """The installed service, as seen from the vehicle itself."""
 
+import os
 import subprocess
 import time
 from functools import cached_property
@@ -8,7 +9,8 @@ from deploy.layout import UNIT, DeployError, Layout
 from flight.client import Client, Message, ServiceError
 from flight.service.config import ServiceConfig, load_config
 
-_WATCHED = 2.0  # s for which a restarted service must stay well
+# s for which a restarted service must stay well. Tests, which restart it often, shorten that.
+_WATCHED = float(os.environ.get("OSPREY_WATCHED", "2"))
 _JOURNAL = f"read `journalctl -u {UNIT}` on the vehicle"
 
 

@@ -1,27 +1,26 @@
-"""What `deploy status` gathers on the vehicle, and how it reads."""
+"""What `deploy status` gathers. It runs on the vehicle."""
 
 import platform
 import shutil
 from importlib.metadata import version
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from common.errors import InputError
+from deploy.edits import edited_files
+from deploy.service import Service
+from deploy.shelf import Shelf
 from flight.client import ServiceError
-from flight.console import bundle_text
 from flight.log import quota
 
-if TYPE_CHECKING:
-    from deploy.service import Service
-    from deploy.shelf import Shelf
 
-
-def gather(service: "Service", shelf: "Shelf") -> dict[str, Any]:
+def gather(service: Service, shelf: Shelf) -> dict[str, Any]:
     try:
         status, checks = service.client.status(), service.client.check()
         problems = [str(item) for item in checks if item.name == "bundle" and not item.ok]
         if shelf.is_stray(status) and not shelf.damage:
             problems.append("a push has not finished; wait for it, or run `deploy rollback`")
+        problems += _awaiting_restart(service)
     except ServiceError as error:
         status, checks, problems = {}, [], [str(error)]
         if failure := service.last_failure():
@@ -46,7 +45,15 @@ def gather(service: "Service", shelf: "Shelf") -> dict[str, Any]:
     }
 
 
-def _storage(service: "Service") -> dict[str, Any]:
+def _awaiting_restart(service: Service) -> list[str]:
+    try:
+        edited = edited_files(service.layout, service.config)
+    except (InputError, OSError) as error:
+        return [f"the service would not start again: {error}"]
+    return [f"{path} is edited, but not in effect; run `deploy restart`" for path in edited]
+
+
+def _storage(service: Service) -> dict[str, Any]:
     try:
         folder = Path(service.config.logs)
     except InputError:
@@ -59,27 +66,3 @@ def _storage(service: "Service") -> dict[str, Any]:
         "log_quota_mb": service.config.log_quota_mb,
         "free_mb": shutil.disk_usage(folder if logs else service.layout.state).free // 10**6,
     }
-
-
-def shelf_name(name: str | None) -> str:
-    return "none" if name is None else name or "the configuration's own"
-
-
-def status_text(status: dict[str, Any]) -> str:
-    health = "; ".join(status["problems"]) or "healthy"
-    configured = status["logs"] is not None
-    absent = "not loaded" if configured else "unknown"
-    rows = [
-        ("osprey", "{osprey} (release {release}), on Python {python}".format_map(status)),
-        ("service", f"{status['unit']}, {health}{', ARMED' if status['armed'] else ''}"),
-        ("bundle", bundle_text(status["running"]) if status["running"] else absent),
-        ("rollback", shelf_name(status["previous"])),
-    ]
-    if configured:
-        disk = "{logs_mb:.0f} of {log_quota_mb} MB of logs; {free_mb} MB free"
-        rows += [
-            ("logs", "{logs}, of which {logs_not_fetched} not fetched".format_map(status)),
-            ("disk", disk.format_map(status)),
-        ]
-    rows += [("not ready", check) for check in status["failing_checks"]]
-    return "\n".join(f"{name:<10}{text}" for name, text in rows)

@@ -1,4 +1,4 @@
-"""Changes the bundle that the service flies. It runs on the vehicle."""
+"""Restarts the service, on another bundle or the same. It runs on the vehicle."""
 
 import shutil
 import signal
@@ -52,9 +52,19 @@ def rollback(service: Service, shelf: Shelf) -> dict[str, Any]:
         name = choice.current if status and shelf.is_stray(status) else choice.previous
         if name is None:
             raise DeployError("there is no earlier bundle; push the one that you want")
+        vehicle, _ = load_hardware(service.config)
         if name:
-            load_bundle(shelf.path(name), load_hardware(service.config)[0])
+            load_bundle(shelf.path(name), vehicle)
         return _switch(service, shelf, name)
+
+
+def restart(service: Service, shelf: Shelf) -> str:
+    """Restart it on the chosen bundle. Return what is wrong with that, if anything."""
+    load_hardware(service.config)  # or a slip in a file would stop a service that runs
+    with shelf.reserved():
+        service.idle_status()
+        service.restart()
+        return service.watch()[1]
 
 
 def mend(service: Service, shelf: Shelf) -> None:

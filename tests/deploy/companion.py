@@ -14,7 +14,7 @@ import sys
 import threading
 import time
 import zipfile
-from contextlib import ExitStack, redirect_stderr, redirect_stdout, suppress
+from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout, suppress
 from io import StringIO
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -42,7 +42,8 @@ SSHD = shutil.which("sshd", path=f"{os.defpath}:/usr/sbin")
 CLONE = Path(__file__).parents[2]
 MISSION = load_mission(CLONE / "tests/sim/rig/swoop.toml")
 CRITIC, _ = critic_files("grasp")
-PATIENCE = 120  # s
+PATIENCE = 600  # s; on a slow machine, something may have to compile
+ANY_BUDGET = "60000"  # ms for a plan
 
 
 class Result(NamedTuple):
@@ -63,7 +64,7 @@ def wait_until(condition):
 
 
 class Companion(ExitStack):
-    def __init__(self):
+    def __init__(self, **environment):
         super().__init__()
         if not SSHD or (os.geteuid() == 0 and not Path("/run/sshd").is_dir()):
             pytest.skip("needs openssh-server, and as root the folder /run/sshd")
@@ -78,13 +79,24 @@ class Companion(ExitStack):
         self.notified = set()
         self.hurry = self.crawl = False  # with neither, the rig idles along
         self._clock, self._closing = None, False
-        self._start_sshd()
+        self._start_sshd({"HOME": self.folder, "TMPDIR": self.folder} | environment)
 
     def deploy(self, *words):
         out, err = StringIO(), StringIO()
         with redirect_stdout(out), redirect_stderr(err):
             code = main([*map(str, words), "vehicle", *self.access])
         return Result(code, out.getvalue(), err.getvalue())
+
+    def push(self, bundle, *words):
+        return self.deploy("push-model", bundle, "--budget-ms", ANY_BUDGET, *words)
+
+    @contextmanager
+    def logging_in_with(self, script):
+        self.profile.write_text(script)
+        try:
+            yield
+        finally:
+            self.profile.write_text("")
 
     def connect_rig(self):
         """Return a configuration file for a service that is to fly on it."""
@@ -182,8 +194,9 @@ class Companion(ExitStack):
         bound.bind(str(self.root / name))
         return bound
 
-    def _start_sshd(self):
+    def _start_sshd(self, environment):
         folder = self.folder
+        variables = " ".join(f"{name}={value}" for name, value in environment.items())
         for key in ("host_key", "key"):
             command = ["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", folder / key]
             subprocess.run(command, check=True)
@@ -199,7 +212,7 @@ class Companion(ExitStack):
             f"ListenAddress 127.0.0.1:{port}\nHostKey {folder}/host_key\n"
             f"PidFile {folder}/sshd.pid\n"
             f"AuthorizedKeysFile {folder}/key.pub\nStrictModes no\nPasswordAuthentication no\n"
-            f"KexAlgorithms curve25519-sha256\nSetEnv HOME={folder} TMPDIR={folder}\n"
+            f"KexAlgorithms curve25519-sha256\nSetEnv {variables}\n"
             f"ForceCommand PATH={folder}/bin:$PATH; . {self.profile}; "
             'eval "exec $SSH_ORIGINAL_COMMAND"\n'
         )

@@ -7,7 +7,7 @@ from tests.deploy.companion import Companion
 
 @pytest.fixture(scope="module")
 def companion():
-    with Companion() as companion:
+    with Companion(OSPREY_WATCHED=0.1) as companion:
         companion.install_prebuilt()
         yield companion
 

@@ -20,6 +20,7 @@ def running(root):
 
 
 def stop(root, number=signal.SIGTERM):
+    (root / "ready").unlink(missing_ok=True)
     if pid := running(root):
         os.kill(pid, number)
         while running(root):
@@ -32,7 +33,6 @@ def start(root):
         sys.exit("Job for osprey.service failed.")
     unit = (root / "etc/systemd/system/osprey.service").read_text()
     command = shlex.split(unit.partition("\nExecStart=")[2].partition("\n")[0])
-    (root / "ready").unlink(missing_ok=True)
     with (root / "journal").open("a") as journal:
         service = subprocess.Popen(
             command,
@@ -59,4 +59,6 @@ if __name__ == "__main__":
     if verb == "restart":
         fcntl.flock(os.open(root, os.O_RDONLY), fcntl.LOCK_EX)  # one job at a time
         stop(root)
+        while (root / "hold").exists():
+            time.sleep(0.02)
         start(root)

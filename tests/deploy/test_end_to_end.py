@@ -42,7 +42,7 @@ def test_install_push_fly_pull_fine_tune_push_and_roll_back(installed, tmp_path,
 
     logs, tuned = tmp_path / "logs", tmp_path / "tuned"
     assert installed.running().is_relative_to(installed.layout.releases)
-    assert installed.deploy("push-model", SHIPPED_BUNDLE).code == 0
+    assert installed.push(SHIPPED_BUNDLE).code == 0
     first = installed.running()
     assert first.parent == installed.layout.bundles.resolve()
 
@@ -53,7 +53,7 @@ def test_install_push_fly_pull_fine_tune_push_and_roll_back(installed, tmp_path,
 
     sizes = "--simulated=104", "--steps=60", "--scenes=2", "--workers=1"
     assert run(app, ["fine-tune", str(logs), f"--out={tuned}", *sizes]) == 0
-    assert installed.deploy("push-model", tuned).code == 0
+    assert installed.push(tuned).code == 0
     assert installed.running().name.startswith(read_manifest(tuned).name)
     assert installed.deploy("rollback").code == 0
     assert installed.running() == first

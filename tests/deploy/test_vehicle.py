@@ -4,20 +4,23 @@ import json
 import os
 import signal
 import subprocess
-import time
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import msgspec
 import pytest
 
+from common.rewriting import update_settings
+from common.vehicle import Vehicle
 from deploy.layout import DeployError
 from deploy.parcel import pack
 from deploy.shelf import Shelf
 from flight.log import quota
 from flight.log.reader import read_log
+from flight.service.config import config_toml, load_config
 from planner.bundle import Known
-from tests.deploy.companion import CRITIC, MISSION, wait_until
+from tests.deploy import systemctl
+from tests.deploy.companion import ANY_BUDGET, CRITIC, MISSION, wait_until
 
 
 @contextmanager
@@ -28,38 +31,65 @@ def unchanged(companion):
     assert (companion.running(), shelf.choice) == before
 
 
-@contextmanager
-def mended(companion):
-    """On leaving, wait for a push's guard to end. It is to have brought the old bundle back."""
-    words = "\0".join(companion.layout.module("onboard", "mend")[1:]).encode()
+class Push:
+    """A push that can get no further than the middle of its restart, until it is let go."""
 
-    def is_guard(process):
-        with suppress(OSError):
-            return words in (process / "cmdline").read_bytes()
+    def __init__(self, companion, ssh):
+        self.companion, self.ssh, self.guards = companion, ssh, set()
 
-    with unchanged(companion):
-        yield
-        guards = [*filter(is_guard, Path("/proc").glob("[0-9]*"))]
-        wait_until(lambda: not any((guard / "cwd").exists() for guard in guards))
+    def reach(self, stage):
+        assert any(line.decode().startswith(stage) for line in self.ssh.stderr)
+        self.far_end = int((self.companion.folder / "push.pid").read_text())
+        if stage == "Restarting":
+            wait_until(lambda: not systemctl.running(self.companion.root))
+            assert self.find_guards()
+
+    def find_guards(self):
+        words = "\0".join(self.companion.layout.module("onboard", "mend")[1:]).encode()
+        processes = Path("/proc").glob("[0-9]*")
+        self.guards |= {int(path.name) for path in processes if words in command_line(path)}
+        return self.guards
+
+    def let_go(self):
+        (self.companion.root / "hold").unlink(missing_ok=True)
+
+    def freeze_in_trial(self):
+        os.kill(self.far_end, signal.SIGSTOP)
+        self.let_go()
+        wait_until((self.companion.root / "ready").exists)
+        assert self.companion.running().name == Shelf(self.companion.layout.bundles).to_fly()
+
+
+def has_ended(pid):
+    return not Path(f"/proc/{pid}/cwd").exists()
+
+
+def command_line(process):
+    with suppress(OSError):
+        return (process / "cmdline").read_bytes()
+    return b""
 
 
 @contextmanager
 def pushing(companion, parcel, until):
-    """Yield the ssh of a push that has reached a stage, and the process at its far end."""
-    pid = companion.folder / "push.pid"
-    companion.profile.write_text(f"echo $$ > {pid}")
-    command = companion.host.command(companion.layout.module("onboard", "push", "500"))
+    """Yield a push that has reached a stage. Once it and its guard end, nothing has changed."""
+    command = companion.host.command(companion.layout.module("onboard", "push", ANY_BUDGET))
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
-    with subprocess.Popen(command, **pipes) as ssh:
-        ssh.stdin.write(parcel)
-        ssh.stdin.flush()
-        if until != "Uploading":
-            ssh.stdin.close()
-        assert any(line.decode().startswith(until) for line in ssh.stderr)
-        companion.profile.write_text("")
-        far_end = int(pid.read_text())
-        yield ssh, far_end
-    wait_until(lambda: not Path(f"/proc/{far_end}/cwd").exists())
+    with unchanged(companion), ExitStack() as stack:
+        (companion.root / "hold").touch()
+        with companion.logging_in_with(f"echo $$ > {companion.folder}/push.pid"):
+            push = Push(companion, stack.enter_context(subprocess.Popen(command, **pipes)))
+            stack.callback(push.let_go)
+            push.ssh.stdin.write(parcel)
+            push.ssh.stdin.flush()
+            if until != "Uploading":
+                push.ssh.stdin.close()
+            push.reach(until)
+        yield push
+        stack.close()
+        wait_until(lambda: has_ended(push.far_end))
+        guards = push.find_guards()  # a signal that was meant for an earlier stage may come late
+        wait_until(lambda: all(map(has_ended, guards)))
 
 
 def test_readiness_and_watchdog_messages_arrive(companion):
@@ -69,7 +99,7 @@ def test_readiness_and_watchdog_messages_arrive(companion):
 
 def test_push_fly_pull_and_roll_back(companion, bundle, tmp_path):
     before = companion.running()
-    pushed = companion.deploy("push-model", "--json", bundle(default_method="evolved"))
+    pushed = companion.push(bundle(default_method="evolved"), "--json")
     assert pushed.code == 0, pushed.err
     status = companion.deploy("status", "--json").json
     assert status["healthy"]
@@ -78,7 +108,7 @@ def test_push_fly_pull_and_roll_back(companion, bundle, tmp_path):
 
     with unchanged(companion):
         flight = companion.take_off("run", mission=MISSION)
-        refused = companion.deploy("push-model", bundle("other"))
+        refused = companion.push(bundle("other"))
         ending = companion.finish(flight)
     assert refused.code == 1
     assert "the vehicle is armed" in refused.err
@@ -118,7 +148,7 @@ def test_the_vehicle_distrusts_what_arrives(companion, bundle):
     }
     for cause, parcel in parcels.items():
         with unchanged(companion), pytest.raises(DeployError, match=cause):
-            companion.host.ask("push", "50", data=parcel)
+            companion.host.ask("push", ANY_BUDGET, data=parcel)
     assert not list(companion.root.glob("var/lib/**/escaped"))
 
 
@@ -127,19 +157,17 @@ def test_a_disk_that_is_full_changes_nothing(companion, bundle):
     mount = f"mount -t tmpfs -o size=1m full {shelf}"  # seen by that one command alone
     if subprocess.run(f"unshare -rm {mount}", shell=True, capture_output=True).returncode:
         pytest.skip("needs user namespaces")
-    companion.profile.write_text(f'exec unshare -rm sh -c "{mount} && $SSH_ORIGINAL_COMMAND"')
-    with unchanged(companion):
-        code, _, err = companion.deploy("push-model", bundle())
-    companion.profile.write_text("")
+    script = f'exec unshare -rm sh -c "{mount} && $SSH_ORIGINAL_COMMAND"'
+    with unchanged(companion), companion.logging_in_with(script):
+        code, _, err = companion.push(bundle())
     assert code == 1
     assert "the disk is too full" in err
 
 
 def test_a_write_that_fails_midway_changes_nothing(companion, bundle):
-    companion.profile.write_text("ulimit -f 20; export PYTHONDONTWRITEBYTECODE=1")
-    with unchanged(companion):
-        code, _, err = companion.deploy("push-model", bundle())
-    companion.profile.write_text("")
+    script = "ulimit -f 20; export PYTHONDONTWRITEBYTECODE=1"
+    with unchanged(companion), companion.logging_in_with(script):
+        code, _, err = companion.push(bundle())
     assert code == 1
     assert "cannot store the bundle" in err
     assert not Shelf(companion.layout.bundles).incoming.exists()
@@ -148,46 +176,51 @@ def test_a_write_that_fails_midway_changes_nothing(companion, bundle):
 def test_the_old_bundle_returns_if_the_service_does_not(companion, bundle):
     (companion.root / "fail-once").touch()
     with unchanged(companion):
-        code, _, err = companion.deploy("push-model", bundle())
+        code, _, err = companion.push(bundle())
     assert code == 1
     assert "did not start" in err
     assert "The old bundle is back" in err
 
 
 def test_a_second_push_is_turned_away_and_a_killed_upload_changes_nothing(companion, bundle):
-    with unchanged(companion), pushing(companion, pack(bundle())[:999], "Uploading") as (ssh, _):
-        code, _, err = companion.deploy("push-model", bundle())
-        ssh.kill()
+    with pushing(companion, pack(bundle())[:999], "Uploading") as push:
+        code, _, err = companion.push(bundle())
+        push.ssh.kill()
     assert code == 1
     assert "another push" in err
 
 
-def test_a_push_stopped_while_verifying_says_so(companion, bundle):
-    with unchanged(companion), pushing(companion, pack(bundle()), "Verifying") as (ssh, far_end):
-        os.kill(far_end, signal.SIGTERM)
-        assert "interrupted by SIGTERM" in json.load(ssh.stdout)["error"]
+def test_a_push_that_is_stopped_says_so(companion, bundle):
+    with pushing(companion, pack(bundle()), "Verifying") as push:
+        os.kill(push.far_end, signal.SIGTERM)
+        assert "interrupted by SIGTERM" in json.load(push.ssh.stdout)["error"]
 
 
 def test_a_push_that_loses_its_workstation_in_the_restart_is_undone(companion, bundle):
-    with unchanged(companion), pushing(companion, pack(bundle()), "Restarting") as (ssh, _):
-        ssh.kill()
+    with pushing(companion, pack(bundle()), "Restarting") as push:
+        push.ssh.kill()
 
 
-@pytest.mark.parametrize("stage", ["Uploading", "Verifying", "Restarting", "Watching"])
+@pytest.mark.parametrize("stage", ["Uploading", "Verifying", "Restarting"])
 def test_a_push_killed_outright_leaves_the_old_bundle_flying(companion, bundle, stage):
-    with mended(companion), pushing(companion, pack(bundle()), stage) as (_, far_end):
-        time.sleep(0.5 * (stage == "Restarting"))  # into the restart itself
-        os.kill(far_end, signal.SIGKILL)
+    with pushing(companion, pack(bundle()), stage) as push:
+        os.kill(push.far_end, signal.SIGKILL)
+
+
+def test_a_push_killed_in_its_trial_is_undone(companion, bundle):
+    with pushing(companion, pack(bundle()), "Restarting") as push:
+        push.freeze_in_trial()
+        os.kill(push.far_end, signal.SIGKILL)
 
 
 @pytest.mark.slow
 def test_arming_during_the_trial_undoes_the_push_but_only_after_landing(companion, bundle):
     room = msgspec.structs.replace(MISSION, objects=(), steps=())
-    with mended(companion), pushing(companion, pack(bundle()), "Watching") as (ssh, far_end):
-        os.kill(far_end, signal.SIGSTOP)
+    with pushing(companion, pack(bundle()), "Restarting") as push:
+        push.freeze_in_trial()
         flight = companion.take_off("hover", mission=room, seconds=1)
-        os.kill(far_end, signal.SIGCONT)
-        assert "returns after that" in json.load(ssh.stdout)["error"]
+        os.kill(push.far_end, signal.SIGCONT)
+        assert "returns after that" in json.load(push.ssh.stdout)["error"]
         code, out, _ = companion.deploy("status")
         assert code == 1
         assert "a push has not finished" in out
@@ -276,9 +309,8 @@ def test_a_log_is_not_taken_for_its_own_copy(companion, log, tmp_path, flags):
 
 
 def test_what_a_login_script_prints_reaches_no_reply_or_log(companion, log, tmp_path):
-    companion.profile.write_text(r"printf 'Welcome\n\033]0;drone\007'")
-    code, _, err = companion.deploy("pull-logs", "--out", tmp_path)
-    companion.profile.write_text("")
+    with companion.logging_in_with(r"printf 'Welcome\n\033]0;drone\007'"):
+        code, _, err = companion.deploy("pull-logs", "--out", tmp_path)
     assert code == 0, err
     assert (tmp_path / log.name).read_bytes() == log.read_bytes()
 
@@ -293,14 +325,40 @@ def test_status_shows_a_typo_in_the_configuration_among_the_rest(companion):
     assert companion.layout.current.readlink().name in out
 
 
+def test_a_slip_in_the_vehicle_file_does_not_stop_a_service_that_runs(companion):
+    path, pids = (
+        companion.layout.config.with_name("vehicle.toml"),
+        companion.client.status()["pids"],
+    )
+    path.write_text("mas = 1\n" + (good := path.read_text()))
+    status, restart = companion.deploy("status"), companion.deploy("restart")
+    path.write_text(good)
+    assert (status.code, restart.code, companion.client.status()["pids"]) == (1, 1, pids)
+    assert "would not start again" in status.out
+    assert "unknown key 'mas'" in restart.err
+
+
+def test_status_names_edited_files_until_an_install_puts_them_into_effect(companion):
+    config, vehicle = companion.layout.config, companion.layout.config.with_name("vehicle.toml")
+    config.write_text(config_toml(msgspec.structs.replace(load_config(config), log_quota_mb=3000)))
+    update_settings(vehicle, Vehicle, {"body.drag": 0.151})
+    code, out, _ = companion.deploy("status")
+    assert code == 1
+    assert f"{config} is edited" in out
+    assert f"{vehicle} is edited" in out
+    assert companion.deploy("install", "--source", companion.prebuilt()).code == 0
+    config.write_text(config.read_text() + "# only a comment\n")
+    assert companion.deploy("status").code == 0
+
+
 def test_the_service_starts_with_a_damaged_choice_and_a_push_mends_it(companion, bundle):
     (companion.layout.bundles / "choice.json").write_text("")
     (unnamed := companion.layout.bundles / "once-chosen").mkdir()
-    assert companion.host.ask("restart") == ""
+    assert companion.deploy("restart").code == 0
     assert unnamed.exists()
     code, out, _ = companion.deploy("status")
     assert code == 1
     assert "choice.json is damaged" in out
     assert "choice.json is damaged" in companion.deploy("rollback").err
-    assert companion.deploy("push-model", bundle(), "--budget-ms", 500).code == 0
+    assert companion.push(bundle("mending")).code == 0
     assert companion.deploy("status").code == 0
