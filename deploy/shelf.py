@@ -5,7 +5,7 @@ cut, the service starts on the last bundle that proved healthy.
 """
 
 import fcntl
-import os
+import re
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -16,6 +16,8 @@ import msgspec
 from common.durable import sync_folder, write_whole
 from deploy.layout import DeployError
 from flight.client import Message
+
+_PUSHED = re.compile(r".+-[0-9a-f]{6}")  # the names that `shelve` gives
 
 
 class Choice(msgspec.Struct, frozen=True):
@@ -79,14 +81,16 @@ class Shelf:
             finally:
                 self._tidy()
 
-    def shelve(self, name: str) -> None:
-        """Give the incoming bundle its name. A copy that is there already is mended."""
+    def shelve(self, models: str, manifest_checksum: str) -> str:
+        """Give the incoming bundle its name, and return that. A copy that is there is mended."""
+        name = f"{models}-{manifest_checksum[:6]}"  # like models may come with unlike settings
         if (target := self.folder / name).exists():
             for file in self.incoming.iterdir():
                 file.replace(target / file.name)
         else:
             self.incoming.rename(target)
         sync_folder(self.folder)
+        return name
 
     @contextmanager
     def on_trial(self, name: str) -> Iterator[None]:
@@ -109,13 +113,14 @@ class Shelf:
             return None
 
     def _tidy(self) -> None:
-        """The last one tried stays, as a service may still be running on it."""
+        """Folders put here by hand stay. So does the last one tried, which may still be loaded."""
+        shutil.rmtree(self.incoming, ignore_errors=True)
         if self.damage:  # any of them may be the one that was chosen
-            shutil.rmtree(self.incoming, ignore_errors=True)
             return
         tried = self._trial.read_text() if self._trial.exists() else ""
-        for entry in os.scandir(self.folder):
-            if entry.is_dir() and entry.name not in (tried, *msgspec.structs.astuple(self.choice)):
+        for entry in self.folder.iterdir():
+            in_use = entry.name in (tried, *msgspec.structs.astuple(self.choice))
+            if _PUSHED.fullmatch(entry.name) and entry.is_dir() and not in_use:
                 shutil.rmtree(entry)
 
 

@@ -34,13 +34,11 @@ def push(service: Service, shelf: Shelf, budget_ms: float) -> dict[str, Any]:
     with shelf.reserved():
         service.idle_status()
         say("Uploading...")
-        parcel = sys.stdin.buffer.read()
-        files = unpack(parcel)
+        files = unpack(sys.stdin.buffer.read())
         _store(files, shelf)
         say("Verifying on the vehicle...")
-        name, planning_ms = _verify(shelf.incoming, service.config, budget_ms)
-        name += f"-{checksum(files[MANIFEST])[:6]}"  # like models may come with unlike settings
-        shelf.shelve(name)
+        models, planning_ms = _verify(shelf.incoming, service.config, budget_ms)
+        name = shelf.shelve(models, checksum(files[MANIFEST]))
         return _switch(service, shelf, name) | {"planning_ms": planning_ms}
 
 

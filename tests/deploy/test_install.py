@@ -78,3 +78,14 @@ def test_a_trial_that_nobody_holds_is_forgotten_as_after_a_power_cut(tmp_path):
     with shelf.on_trial("new"):
         assert shelf.to_fly() == "new"
     assert shelf.to_fly() == "proven"
+
+
+def test_tidying_removes_only_pushed_bundles_that_are_out_of_use(tmp_path):
+    shelf, pushed = Shelf(tmp_path), ["old-00000a", "previous-00000b", "current-00000c"]
+    for name in (*pushed, "copied-by-hand", "incoming"):
+        (tmp_path / name).mkdir()
+    for name in pushed:
+        shelf.choose(name)
+    with shelf.reserved():
+        kept = {path.name for path in tmp_path.iterdir() if path.is_dir()}
+    assert kept == {*pushed[1:], "copied-by-hand"}

@@ -353,7 +353,7 @@ def test_status_names_edited_files_until_an_install_puts_them_into_effect(compan
 
 def test_the_service_starts_with_a_damaged_choice_and_a_push_mends_it(companion, bundle):
     (companion.layout.bundles / "choice.json").write_text("")
-    (unnamed := companion.layout.bundles / "once-chosen").mkdir()
+    (unnamed := companion.layout.bundles / "once-chosen-0a1b2c").mkdir()
     assert companion.deploy("restart").code == 0
     assert unnamed.exists()
     code, out, _ = companion.deploy("status")
