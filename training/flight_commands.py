@@ -82,11 +82,11 @@ def fine_tune(
     if out.exists() and any(out.iterdir()):
         raise InputError(f"--out {out} holds other files; choose a new or empty folder")
     craft = load_vehicle(vehicle)
-    old = _to_begin_from(models, craft)
     grasps = list(grasps_in(read_logs(logs, craft)))
     if labels := labels or (_LABELS if _LABELS.exists() else None):
         say(f"Taking the labels in {labels}")
         grasps = LabelTable(labels).correct(grasps)
+    old = _to_begin_from(models, craft)
     flown = flown_examples(craft, old.critic(), grasps)
     out.mkdir(parents=True, exist_ok=True)
     say(f"Learning from {len(flown.labels)} of {len(grasps)} grasps")

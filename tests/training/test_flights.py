@@ -70,10 +70,10 @@ def test_the_critic_learns_a_corrected_label(logs, tmp_path, capsys, vehicle):
     assert new.manifest.training["verdict"] == result["verdict"]
 
 
-def test_a_bundle_that_was_judged_worse_is_not_begun_from(tmp_path, capsys, vehicle):
+def test_a_bundle_that_was_judged_worse_is_not_begun_from(logs, tmp_path, capsys, vehicle):
     shipped, worse, out = load_bundle(SHIPPED_BUNDLE, vehicle), tmp_path / "worse", tmp_path / "new"
     Bundle(replace(shipped.manifest, training={"verdict": "worse"}), shipped.files).save(worse)
-    assert training("fine-tune", tmp_path, "--models", worse, "--out", out) == 2
+    assert training("fine-tune", logs, "--models", worse, "--out", out) == 2
     assert "flew worse" in capsys.readouterr().err
     assert not out.exists()
 
