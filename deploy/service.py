@@ -9,7 +9,8 @@ from deploy.layout import UNIT, DeployError, Layout
 from flight.client import Client, Message, ServiceError
 from flight.service.config import ServiceConfig, load_config
 
-_WATCHED = 2.0  # s for which a restarted service must stay well
+# s for which a restarted service must stay well. Tests, which restart it often, shorten that.
+_WATCHED = float(os.environ.get("OSPREY_WATCHED", "2"))
 _JOURNAL = f"read `journalctl -u {UNIT}` on the vehicle"
 
 
@@ -53,7 +54,7 @@ class Service:
 
     def restart(self) -> None:
         """Return once it is ready. Should it have armed just now, it stops only after landing."""
-        sudo = ["sudo", "-n"] if self.layout.is_system and os.geteuid() else []
+        sudo = ["sudo", "-n"] if self.layout.is_system else []
         self.layout.failure.unlink(missing_ok=True)
         command = [*sudo, str(self.layout.systemctl), "restart", UNIT]
         done = subprocess.run(command, capture_output=True, text=True)

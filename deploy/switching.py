@@ -1,4 +1,4 @@
-"""Changes the bundle that the service flies. It runs on the vehicle."""
+"""Restarts the service, on another bundle or the same. It runs on the vehicle."""
 
 import shutil
 import signal
@@ -34,13 +34,11 @@ def push(service: Service, shelf: Shelf, budget_ms: float) -> dict[str, Any]:
     with shelf.reserved():
         service.idle_status()
         say("Uploading...")
-        parcel = sys.stdin.buffer.read()
-        files = unpack(parcel)
+        files = unpack(sys.stdin.buffer.read())
         _store(files, shelf)
         say("Verifying on the vehicle...")
-        name, planning_ms = _verify(shelf.incoming, service.config, budget_ms)
-        name += f"-{checksum(files[MANIFEST])[:6]}"  # like models may come with unlike settings
-        shelf.shelve(name)
+        models, planning_ms = _verify(shelf.incoming, service.config, budget_ms)
+        name = shelf.shelve(models, checksum(files[MANIFEST]))
         return _switch(service, shelf, name) | {"planning_ms": planning_ms}
 
 
@@ -52,9 +50,19 @@ def rollback(service: Service, shelf: Shelf) -> dict[str, Any]:
         name = choice.current if status and shelf.is_stray(status) else choice.previous
         if name is None:
             raise DeployError("there is no earlier bundle; push the one that you want")
+        vehicle, _ = load_hardware(service.config)
         if name:
-            load_bundle(shelf.path(name), load_hardware(service.config)[0])
+            load_bundle(shelf.path(name), vehicle)
         return _switch(service, shelf, name)
+
+
+def restart(service: Service, shelf: Shelf) -> str:
+    """Restart it on the chosen bundle. Return what is wrong with that, if anything."""
+    load_hardware(service.config)  # or a slip in a file would stop a service that runs
+    with shelf.reserved():
+        service.idle_status()
+        service.restart()
+        return service.watch()[1]
 
 
 def mend(service: Service, shelf: Shelf) -> None:
