@@ -4,6 +4,7 @@ import errno
 import os
 import select
 import time
+from collections.abc import Iterator
 from contextlib import suppress
 
 import serial
@@ -23,8 +24,9 @@ from arm.registers import Register
 from common.errors import InputError
 from common.terminal import read_waiting
 
-_PATIENCE = 0.2  # s; a servo answers in 1 ms, and a USB adapter may hold that back for 16
-_ATTEMPTS = 3
+_PATIENCE = 1.0  # s; a servo answers in 1 ms, but a busy computer may be slow to pass that on
+_ATTEMPTS = 2
+_EEPROM_TIME = 0.2  # s
 _OPEN_REMEDIES = {
     errno.EACCES: "permission denied; add this user to the dialout group",
     errno.EWOULDBLOCK: "another program has it; stop the flight service first",
@@ -61,10 +63,7 @@ class Bus:
     def ping_all(self, wait: float) -> list[int]:
         """Return the IDs that answer within `wait` seconds. Each waits 3 ms for every lower ID."""
         self.send(encode(BROADCAST, bytes([Instruction.PING])))
-        deadline, found = time.monotonic() + wait, set[int]()
-        while self._readable_by(deadline):
-            found |= {who for who, body in self.receive() if body[0] == Instruction.STATUS}
-        return sorted(found)
+        return sorted({who for who, _ in self._replies_within(wait)})
 
     def read(self, servo_id: int, register: Register) -> int:
         request = addressed(Instruction.READ, register.address, register.size)
@@ -77,7 +76,7 @@ class Bus:
     def write_unanswered(self, servo_id: int, register: Register, value: int) -> None:
         """For the ID and the baud rate, which change how an answer would come."""
         self.send(sync_write(register, [servo_id], [value]))
-        time.sleep(_PATIENCE)  # while it writes its EEPROM
+        time.sleep(_EEPROM_TIME)
 
     def close(self) -> None:
         self._serial.close()
@@ -86,23 +85,25 @@ class Bus:
         for _ in range(_ATTEMPTS):
             self.receive()  # late answers to something else
             self.send(encode(servo_id, request))
-            deadline = time.monotonic() + _PATIENCE
-            while self._readable_by(deadline):
-                for who, body in self.receive():
-                    if who != servo_id or body[0] != Instruction.STATUS or len(body) < 2:
-                        continue
-                    if refusal := body[1] & ~ALERT:
-                        raise InputError(
-                            f"servo {servo_id} refused a request for address {request[1]} "
-                            f"({_REFUSALS.get(refusal, refusal)}); check its model and firmware"
-                        )
-                    if len(body) == 2 + size:
-                        return body[2:]
+            for who, body in self._replies_within(_PATIENCE):
+                if who != servo_id or len(body) < 2:
+                    continue
+                if refusal := body[1] & ~ALERT:
+                    raise InputError(
+                        f"servo {servo_id} refused a request for address {request[1]} "
+                        f"({_REFUSALS.get(refusal, refusal)}); check its model and firmware"
+                    )
+                if len(body) == 2 + size:
+                    return body[2:]
         raise InputError(
             f"servo {servo_id} does not answer on {self._serial.port}; "
             "check its power and cable, and find its ID and baud rate with `arm scan`"
         )
 
-    def _readable_by(self, deadline: float) -> bool:
-        wait = deadline - time.monotonic()
-        return wait > 0 and bool(select.select([self._file], [], [], wait)[0])
+    def _replies_within(self, seconds: float) -> Iterator[Packet]:
+        """It looks once more after the deadline, in case this process was the one held up."""
+        deadline, left = time.monotonic() + seconds, seconds
+        while left > 0.0:
+            left = max(deadline - time.monotonic(), 0.0)
+            select.select([self._file], [], [], left)
+            yield from (reply for reply in self.receive() if reply[1][0] == Instruction.STATUS)

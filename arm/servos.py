@@ -80,6 +80,11 @@ class Servos:
             self._per_unit[index] = math.copysign(1.0 / full, self._slopes[index])
         self._easing = self._rearm = True
 
+    def resume(self, heard: float, joints: Iterable[float], finger: float) -> None:
+        """Go on from another process, which had sent these goals on the same port by `heard`."""
+        self._angles, self._heard = [*map(float, joints), float(finger)], [float(heard)] * 4
+        self._easing = False
+
     @property
     def goals(self) -> list[float]:
         """The angles last asked for, or after `start`, those that the servos are holding."""

@@ -11,7 +11,7 @@ from arm.settings import GRIPPER, ArmCalibration, ServoSettings
 from common.errors import InputError
 
 _PAUSE = 0.005  # s
-_OPENINGS = 40  # a dying process may let go of the port a moment after its sockets
+_OPENINGS = 400  # a dying process may let go of the port a moment after its sockets
 _REPEATS = 3  # the first may collide with the answers to its last request
 
 

@@ -4,24 +4,29 @@ import os
 import sys
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, Any
-
-from cyclopts import Parameter
+from typing import Any
 
 from common.cli import FAILED, JsonOption, VehicleOption, new_app, print_json, run, say
-from common.errors import InputError, blaming
+from common.errors import InputError
 from flight.calibration import calibrate
 from flight.client import DEFAULT_SOCKET, Client, ServiceError
-from flight.console import confirmed, follow_job, status_text, watch_status
+from flight.commissioning import RUNGS
+from flight.console import (
+    SocketOption,
+    SpeedOption,
+    confirmed,
+    follow_mission,
+    status_text,
+    watch_status,
+)
 from flight.log.commands import replay, report
 
 app = new_app("flight", "Run the onboard service, and fly with it.")
 for command in (calibrate, replay, report):
     app.command(command)
+for rung, command in enumerate(RUNGS):
+    app.command(command, group="Commissioning, in this order", sort_key=rung)
 
-SocketOption = Annotated[Path, Parameter(help="The service's socket.", env_var="OSPREY_SOCKET")]
-SpeedOption = Annotated[float, Parameter(help="The share of the usual top speed, from 0.1 to 1.")]
-_LADDER = "Commissioning, in this order"
 _IN_OTHER_HANDS = dict.fromkeys(
     ("pilot", "failsafe"), "the service is not in control of the vehicle; use the transmitter"
 )
@@ -92,7 +97,7 @@ def run_mission(
         if flight > 1 and not confirmed(question):
             say("stdin closed, so no more flights")
             return FAILED
-        code = _job("run", mission, socket, json, speed_scale=speed_scale, method=method)
+        code = follow_mission("run", mission, socket, json, speed_scale=speed_scale, method=method)
         if code > FAILED:
             return code
         worst = max(worst, code)
@@ -128,50 +133,6 @@ def hold(*, socket: SocketOption = DEFAULT_SOCKET, json: JsonOption = False) -> 
 def land(*, socket: SocketOption = DEFAULT_SOCKET, json: JsonOption = False) -> int:
     """Stop, fly to the nearest clear floor, land and disarm."""
     return _acknowledge(Client(socket).land(), json, _IN_OTHER_HANDS)
-
-
-@app.command(group=_LADDER, sort_key=1)
-def signs(*, socket: SocketOption = DEFAULT_SOCKET, json: JsonOption = False) -> int:
-    """Propellers off: turn the vehicle by hand, to check the signs of the gyro and of mocap."""
-    return follow_job(Client(socket).follow("signs"), json)
-
-
-@app.command(group=_LADDER, sort_key=2)
-def shadow(*, socket: SocketOption = DEFAULT_SOCKET, json: JsonOption = False) -> int:
-    """The pilot flies. The service logs, and reports how well mocap followed."""
-    return follow_job(Client(socket).follow("shadow"), json)
-
-
-@app.command(group=_LADDER, sort_key=3)
-def hover(
-    mission: Path,
-    *,
-    seconds: Annotated[float, Parameter(help="How long to hover.")] = 10.0,
-    socket: SocketOption = DEFAULT_SOCKET,
-    json: JsonOption = False,
-) -> int:
-    """Hover at a mission's start, measure the error and the thrust, and land."""
-    return _job("hover", mission, socket, json, seconds=seconds)
-
-
-@app.command(group=_LADDER, sort_key=4)
-def rate_step(
-    mission: Path, *, socket: SocketOption = DEFAULT_SOCKET, json: JsonOption = False
-) -> int:
-    """At a mission's start, step the roll and pitch rates and time PX4's response."""
-    return _job("rate-step", mission, socket, json)
-
-
-@app.command(group=_LADDER, sort_key=5)
-def empty_grasp(
-    mission: Path,
-    *,
-    speed_scale: SpeedOption = 0.5,
-    socket: SocketOption = DEFAULT_SOCKET,
-    json: JsonOption = False,
-) -> int:
-    """Fly a mission's grasp 0.3 m above its object."""
-    return _job("empty-grasp", mission, socket, json, speed_scale=speed_scale)
 
 
 @app.command
@@ -212,14 +173,6 @@ def timing(
     for shortfall in shortfalls(measured):
         say(f"warning: {shortfall}")
     return FAILED if measured["interrupted"] else 0
-
-
-def _job(do: str, path: Path, socket: Path, json: bool, **arguments: Any) -> int:
-    from planner.mission import load_mission
-
-    mission = load_mission(path)
-    with blaming(path):
-        return follow_job(Client(socket).follow(do, mission=mission, **arguments), json)
 
 
 def _acknowledge(status: dict[str, Any], json: bool, failures: dict[str, str]) -> int:

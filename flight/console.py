@@ -1,12 +1,19 @@
-"""How the operator's commands show what the service says."""
+"""What the operator's commands share: their options, and how they show what the service says."""
 
 import sys
 import time
 from collections.abc import Iterator
-from typing import Any
+from pathlib import Path
+from typing import Annotated, Any
+
+from cyclopts import Parameter
 
 from common.cli import FAILED, INTERRUPTED, print_json, say
+from common.errors import blaming
 from flight.client import Client, Message
+
+SocketOption = Annotated[Path, Parameter(help="The service's socket.", env_var="OSPREY_SOCKET")]
+SpeedOption = Annotated[float, Parameter(help="The share of the usual top speed, from 0.1 to 1.")]
 
 _REFRESH = 0.2  # s
 
@@ -29,6 +36,14 @@ def follow_job(replies: Iterator[Message], json: bool) -> int:
         if reply["log"]:
             say(f"log: {reply['log']}")
     return 0 if reply["complete"] else FAILED
+
+
+def follow_mission(do: str, path: Path, socket: Path, json: bool, **arguments: Any) -> int:
+    from planner.mission import load_mission
+
+    mission = load_mission(path)
+    with blaming(path):
+        return follow_job(Client(socket).follow(do, mission=mission, **arguments), json)
 
 
 def confirmed(question: str) -> bool:

@@ -60,7 +60,8 @@ def supervise(parameters: Parameters, state: State, inputs: Inputs, plan: Refere
     located = estimate.ready and now - state.last_pose <= MOCAP_TIMEOUT
     battery_low = autopilot.battery_used > 1.0 - parameters.battery_reserve
     disarmed = linked and autopilot.authority == Authority.DISARMED
-    fit = disarmed and located and not (servos.fault or battery_low or inputs.hold or inputs.land)
+    grounded = servos.fault or autopilot.rc_lost or battery_low or inputs.hold or inputs.land
+    fit = disarmed and located and not grounded
     events = (
         linked and autopilot.authority == Authority.KILLED,
         linked and autopilot.authority == Authority.PILOT,
@@ -73,6 +74,8 @@ def supervise(parameters: Parameters, state: State, inputs: Inputs, plan: Refere
         snagged,
         into_fence(reference, p_WB, 0.0) != p_WB,
         servos.fault,
+        inputs.relieved,
+        autopilot.rc_lost,
         battery_low,
         inputs.land,
         not off_course < _TRACKING_LIMIT,

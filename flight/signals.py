@@ -32,6 +32,7 @@ class AutopilotInputs(Record):
     silence: float  # s since the last IMU sample
     authority: int
     battery_used: float  # 0 to 1
+    rc_lost: bool
 
 
 class ServoInputs(Record):
@@ -53,6 +54,7 @@ class Inputs(Record):
     hold: bool  # the operator asks to stop
     land: bool
     unattended: bool  # nobody is left to plan a landing
+    relieved: bool  # the control loop has failed, and its standby is flying
 
 
 class Command(Record):

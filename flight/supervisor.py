@@ -40,18 +40,20 @@ class Event(IntEnum):
     SNAGGED = 8
     GEOFENCE = 9
     SERVO_FAULT = 10
-    LOW_BATTERY = 11
-    LAND_REQUESTED = 12
-    TRACKING_LOST = 13
-    GRASP_MISSED = 14
-    HOLD_REQUESTED = 15
-    ARMED = 16
-    ESTIMATE_READY = 17
-    TAKEOFF_RECEIVED = 18
-    LANDING_RECEIVED = 19
-    PLAN_RECEIVED = 20
-    PLAN_FINISHED = 21
-    TIME_UP = 22
+    LOOP_FAILED = 11
+    RC_LOST = 12
+    LOW_BATTERY = 13
+    LAND_REQUESTED = 14
+    TRACKING_LOST = 15
+    GRASP_MISSED = 16
+    HOLD_REQUESTED = 17
+    ARMED = 18
+    ESTIMATE_READY = 19
+    TAKEOFF_RECEIVED = 20
+    LANDING_RECEIVED = 21
+    PLAN_RECEIVED = 22
+    PLAN_FINISHED = 23
+    TIME_UP = 24
 
 
 SPOOL_TIME = 1.5  # s; PX4 takes 1 s over its own spool-up (COM_SPOOLUP_TIME)
@@ -67,7 +69,14 @@ _AIRBORNE = (*_UNDER_WAY, Phase.ABORT, Phase.LAND)
 _STARTING = (Phase.ARMING, Phase.SPOOL_UP)
 _ARMED = (Phase.SPOOL_UP, *_AIRBORNE, Phase.DESCEND, Phase.DISARMING)
 _IN_CONTROL = (Phase.ARMING, *_ARMED)
-_MUST_LAND = (Event.GEOFENCE, Event.SERVO_FAULT, Event.LOW_BATTERY, Event.LAND_REQUESTED)
+_MUST_LAND = (
+    Event.GEOFENCE,
+    Event.SERVO_FAULT,
+    Event.LOOP_FAILED,
+    Event.RC_LOST,
+    Event.LOW_BATTERY,
+    Event.LAND_REQUESTED,
+)
 
 # In any of these phases, any of these events leads to this phase.
 RULES: tuple[tuple[tuple[Phase, ...], tuple[Event, ...], Phase], ...] = (

@@ -11,31 +11,15 @@ from typing import Any, NamedTuple
 from common.records import Array
 from common.vectors import clamp
 from flight.px4 import messages
+from flight.px4.configuring import Configurer
 from flight.px4.frames import flipped, flipped_attitude, to_euler
 from flight.px4.messages import Frame, Reader, Writer, mavlink, text_of
-from flight.px4.parameters import WATCHED, Values
+from flight.px4.parameters import Values
 from flight.px4.requests import Requests
 from flight.px4.status import Mode, Px4Status, unknown_status
 from flight.px4.telemetry import Telemetry
 from flight.px4.timesync import ClockOffset
-from flight.px4.transport import Px4Settings, Transport, open_transport
-
-STREAMS = {  # Hz
-    messages.HIGHRES_IMU: 250,  # above the 200 that it can reach, so that no sample is skipped
-    messages.TIMESYNC: 20,  # PX4 needs 500 replies before it believes our stamps
-    messages.ODOMETRY: 10,
-    messages.EXTENDED_SYS_STATE: 10,
-    messages.SYS_STATUS: 5,
-    messages.ESTIMATOR_STATUS: 5,
-    messages.BATTERY_STATUS: 5,
-}
-_UNUSED_STREAMS = (
-    "ATTITUDE ATTITUDE_QUATERNION ATTITUDE_TARGET GLOBAL_POSITION_INT LOCAL_POSITION_NED ALTITUDE "
-    "POSITION_TARGET_LOCAL_NED SERVO_OUTPUT_RAW VFR_HUD RC_CHANNELS"
-)
-_INTERVALS = [(kind.id, round(1e6 / rate)) for kind, rate in STREAMS.items()] + [
-    (getattr(mavlink, f"MAVLINK_MSG_ID_{name}"), -1) for name in _UNUSED_STREAMS.split()
-]
+from flight.px4.transport import Px4Settings, SerialPort, Transport, open_transport
 
 RATES_AND_THRUST = mavlink.ATTITUDE_TARGET_TYPEMASK_ATTITUDE_IGNORE
 MAX_RATE = 10.0  # rad/s; PX4 itself passes on any number
@@ -46,7 +30,6 @@ _SILENCE = 0.25  # s
 _STREAM_LEAD = 0.2  # s of setpoints before Offboard is asked for; PX4 looks at 10 Hz
 _HEARTBEAT_PERIOD = 0.1  # s; unasked, PX4 tells of a take-over or a kill up to 1 s late
 _RATE_WINDOW = 1.0  # s
-_SETUP_PERIOD = 5.0  # s; on the ground it is all repeated, to follow changes and make up losses
 
 Numbers = Sequence[float] | Array
 
@@ -77,6 +60,16 @@ class Px4Link:
         self._found = self._connected = False
         self._heartbeat_due = self._greeting_due = self._sync_due = -math.inf
         self._forget()
+
+    def stand_by(self) -> None:
+        """For a forked process that shares the port, to call in place of `poll`."""
+        if isinstance(self._transport, SerialPort):
+            self._transport.stand_by()
+
+    def resume(self) -> None:
+        """Go on from a `status` that another process has filled in, on the same port."""
+        self._found, self._connected = True, bool(self.status.connected)
+        self._writer.system = int(self.status.system)
 
     def poll(self, now: float) -> None:
         self._now = self._telemetry.now = now
@@ -169,7 +162,7 @@ class Px4Link:
     @property
     def parameters_complete(self) -> bool:
         """Whether each has been asked for in turn. PX4 ignores a name that it does not have."""
-        return self._setup_done
+        return self._configurer.complete
 
     @property
     def version(self) -> str:
@@ -195,7 +188,7 @@ class Px4Link:
             status.copy(),
             self._telemetry.version,
             dict(self.parameters),
-            self._setup_done,
+            self._configurer.complete,
             self._rates,
             self._corrupt,
             self._clock.round_trip,
@@ -213,9 +206,7 @@ class Px4Link:
         self._rates: dict[str, float] = {}
         self._corrupt = 0.0
         self._counts_began = self._now
-        self._setup: deque[tuple[int, int] | str] = deque()
-        self._setup_done = False
-        self._setup_due = -math.inf
+        self._configurer = Configurer()
 
     def _take(self, frame: Frame) -> None:
         kind, system, component, message = frame
@@ -223,7 +214,8 @@ class Px4Link:
             return
         if not self._found and kind is messages.HEARTBEAT:
             self._found = message.autopilot == mavlink.MAV_AUTOPILOT_PX4
-            self._writer.system = system if self._found else self._writer.system
+            if self._found:
+                self._writer.system = self.status.system = system
         if not self._found or system != self._writer.system:
             return
         self._heard = self._now
@@ -272,29 +264,8 @@ class Px4Link:
         elif now >= self._sync_due:
             self._sync_due = now + 0.2
             writer.add(messages.TIMESYNC, ts1=int(now * 1e9))
-        elif now >= self._setup_due:
-            self._set_up(now)
-
-    def _set_up(self, now: float) -> None:
-        writer = self._writer
-        if not self._setup:
-            if self._setup_done and self.status.armed:
-                self._setup_due = now + _SETUP_PERIOD
-                return
-            self._setup.extend([*_INTERVALS, *WATCHED])
-            writer.command(mavlink.MAV_CMD_REQUEST_MESSAGE, messages.AUTOPILOT_VERSION.id)
-        elif isinstance(item := self._setup.popleft(), str):
-            writer.add(
-                messages.PARAM_REQUEST_READ,
-                target_system=writer.system,
-                target_component=mavlink.MAV_COMP_ID_AUTOPILOT1,
-                param_id=item.encode(),
-                param_index=-1,
-            )
         else:
-            writer.command(mavlink.MAV_CMD_SET_MESSAGE_INTERVAL, *item)
-        self._setup_done |= not self._setup
-        self._setup_due = now + (0.009 if self._setup else _SETUP_PERIOD)
+            self._configurer.ask_next(now, writer, self.status)
 
 
 def _floats(values: Numbers) -> Any:

@@ -45,6 +45,7 @@ STICK_MODES = (Mode.POSITION, Mode.ALTITUDE, Mode.STABILIZED, Mode.MANUAL, Mode.
 class Px4Status(Record):
     heard: float  # when the last valid packet came
     connected: bool
+    system: int  # its MAVLink id; 0 until it is found
     boots: int  # reboots noticed
     accelerometer: Stored3  # the mean of the newest samples
     gyro: Stored3

@@ -2,6 +2,7 @@
 
 import os
 import socket
+import termios
 from contextlib import suppress
 from typing import Annotated, Protocol
 from urllib.parse import urlsplit
@@ -84,6 +85,20 @@ class SerialPort:
                 os.write(self._port.fileno(), data)
             except OSError as error:
                 self._close_if_gone(error)
+
+    def stand_by(self) -> None:
+        """Follow the device through a reboot, and leave its bytes and lock to another process.
+
+        A USB port that is still held open when it returns comes back under another name.
+        """
+        try:
+            if self._port.is_open:
+                termios.tcgetattr(self._port.fileno())  # fails once the device has gone
+            else:
+                self._port.exclusive = None
+                self._port.open()
+        except (OSError, termios.error):
+            self._port.close()
 
     def close(self) -> None:
         self._port.close()

@@ -43,7 +43,7 @@ _SETTLING_TURNS = 8  # of the event loop, in which every task that can go on has
 def run_desk(
     crew: Crew, listener: socket.socket, loops_end: Channel, stow: Callable[[], object]
 ) -> None:
-    """Run until the control loop goes. Signals are for it to act on, as it has to land first."""
+    """Run until the loop and its standby have gone. Signals are for them, as they land first."""
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         signal.signal(number, signal.SIG_IGN)
     loops_end.link.close()

@@ -83,6 +83,7 @@ def _gather(px4: Px4Status, arm: ArmStatus, inputs: Inputs) -> None:
     put(inputs.accelerometer, vec(px4.accelerometer) if fresh else _UNKNOWN)
     put(inputs.gyro, vec(px4.gyro) if fresh else _UNKNOWN)
     autopilot.battery_used = 1.0 - px4.battery if math.isfinite(px4.battery) else 0.0
+    autopilot.rc_lost = not px4.rc_live
     if not px4.armed:
         autopilot.authority = Authority.DISARMED.value
     elif px4.killed:

@@ -1,8 +1,10 @@
 """The control loop: wait, read, tick, send. All else comes after the outputs, and never waits."""
 
 import math
+import os
 import time
-from typing import Any
+from collections.abc import Callable
+from typing import Any, cast
 
 import numpy as np
 
@@ -11,12 +13,13 @@ from common.rotations import IDENTITY
 from common.vectors import ZERO
 from flight.reference import Purpose
 from flight.sample import Sample
-from flight.service.clocks import DeadlineClock, SteppedClock
+from flight.service.clocks import Clock, SteppedClock
 from flight.service.exchange import Memory, cycle
+from flight.service.handover import Handover
 from flight.service.messages import MANOEUVRE_NOTICE, NOTICE, Channel, Report, Say
 from flight.service.recorder import Recorder
 from flight.service.stopwatch import Stopwatch
-from flight.service.system import Privileges, Systemd
+from flight.service.system import Privileges
 from flight.service.wires import Wires
 from flight.state import Parameters
 from flight.supervisor import Phase
@@ -25,16 +28,20 @@ from flight.tick import initial_state
 _NO_POSE = math.nan, ZERO, IDENTITY
 _BATCH = 4  # samples in a message
 _REPORT_EVERY = 40  # ticks
-_STILL_LANDING = "WATCHDOG=1\nSTOPPING=1\nEXTEND_TIMEOUT_USEC=5000000"
 _GIVE_UP = 5.0  # s without PX4, after which a service that is told to stop no longer waits
 
 
 class ControlLoop:
     def __init__(
-        self, parameters: Parameters, wires: Wires, operator: Channel, recorder: Recorder
+        self,
+        parameters: Parameters,
+        wires: Wires,
+        operator: Channel,
+        recorder: Recorder,
+        stopwatch: Stopwatch,
     ) -> None:
         self.wires, self.operator = wires, operator
-        self.recorder, self.systemd, self.privileges = recorder, Systemd(), Privileges()
+        self.recorder, self._stopwatch, self.privileges = recorder, stopwatch, Privileges()
         self.stopping = False  # land, then return
         state = initial_state(parameters, Phase.PREFLIGHT)
         # A service that restarts in the air must not drop what the gripper holds.
@@ -43,8 +50,10 @@ class ControlLoop:
         memories = Memory.table([Memory.new(parameters=parameters, state=state)])
         memory, self._samples = memories[0], np.asarray(Sample.table(_BATCH))
         self._records = parameters, memory.state, memory.inputs, memory.plan, memory.command
-        self._inputs = memory.inputs
-        self._plan, self._plan_bytes = memory.plan, np.asarray(memories)["plan"].view(np.uint8).data
+        self._state, self._inputs, self._command = memory.state, memory.inputs, memory.command
+        fields, px4_status = np.asarray(memories), cast(Any, wires.px4.status).base
+        self._plan, self._plan_bytes = memory.plan, _bytes_of(fields["plan"])
+        self.handover = Handover(*map(_bytes_of, (fields["state"], fields["command"], px4_status)))
         drivers = _as_table(wires.px4.status), _as_table(wires.servos.status)
         self._tables: tuple[Any, Any, Any, Any] = (memories, *drivers, self._samples)
         self._hold = self._land = False
@@ -52,18 +61,32 @@ class ControlLoop:
         self._phase, self._ticks = Phase.PREFLIGHT.value, 0
         cycle(memories.copy(), *self._tables[1:], 0.0, False, False, *_NO_POSE)  # to compile it
 
-    def run(self, clock: DeadlineClock | SteppedClock, stopwatch: Stopwatch) -> None:
+    def run(self, clock: Clock, after_tick: Callable[[], None]) -> None:
         """Return when told to stop, once that is safe, or when a stepped clock ends."""
-        stepped = isinstance(clock, SteppedClock)
+        stepped, stopwatch = isinstance(clock, SteppedClock), self._stopwatch
         while (now := clock.wait()) is not None:
             woke = time.monotonic()
             self._cycle(now)
             sent = time.monotonic()
+            after_tick()
             self._housekeep(now, stepped)
             if not stepped and stopwatch.add(clock.late, sent - woke, time.monotonic() - woke):
                 self.recorder.log.say(now, "the loop missed a deadline", "warning")
             if self.stopping and self._ticks % _BATCH == 0 and self._may_stop():
                 return
+
+    def was_armed(self) -> bool:
+        """Return whether the vehicle was, when the process that runs this loop last saved it."""
+        self.handover.restore()
+        return self._state.phase != Phase.PREFLIGHT
+
+    def resume(self) -> None:
+        """Prepare to go on from that process's last tick, and to land."""
+        self.handover.restore()
+        self.wires.px4.resume()
+        self.wires.servos.resume(self._state.last_tick, self._command.joints, self._command.finger)
+        self.recorder.suffix = "-standby"
+        self.stopping = self._inputs.relieved = True
 
     def _cycle(self, now: float) -> None:
         wires = self.wires
@@ -85,7 +108,6 @@ class ControlLoop:
         self._ticks += 1
         if self._ticks % _REPORT_EVERY == 1:
             self.operator.send(Say.REPORT, self._report(now))
-            self.systemd.notify(_STILL_LANDING if self.stopping else "WATCHDOG=1")
         if self._ticks % _BATCH == 0:
             self.operator.send(Say.SAMPLES, self._samples.tobytes(), self.wires.mocap.others())
             while stepped and self._obey(now, wait=True) not in (Say.STEP, None):
@@ -129,12 +151,17 @@ class ControlLoop:
             self.recorder.path,
             log.failure,
             log.pid,
+            os.getpid(),
             self.privileges,
         )
 
     def _may_stop(self) -> bool:
         """While someone else flies, PX4 still depends on the poses that the service passes on."""
         return self._phase == Phase.PREFLIGHT or self._inputs.autopilot.silence > _GIVE_UP
+
+
+def _bytes_of(table: Array) -> memoryview:
+    return table.view(np.uint8).data
 
 
 def _as_table(record: Any) -> Array:

@@ -42,6 +42,7 @@ class Report(NamedTuple):
     log: str  # the file of this flight, or of the last
     log_failure: str
     log_pid: int
+    loop_pid: int
     privileges: Privileges
 
 

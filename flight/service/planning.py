@@ -21,6 +21,7 @@ class PlannerProcess:
         self._settings = vehicle, config.method, config.models or None
         self._process: asyncio.subprocess.Process | None = None
         self._turn = asyncio.Lock()
+        self._patience = None if config.stepped_clock else _PATIENCE  # such a clock waits for it
         self.bundle: dict[str, Any] = {}  # its name, method and folder
         self.problem = "starting"  # why it cannot plan, or ""
         self.bundle_problem = ""
@@ -53,7 +54,8 @@ class PlannerProcess:
                 if self.problem:
                     break
                 try:
-                    result = await asyncio.wait_for(self._exchange((name, arguments)), _PATIENCE)
+                    async with asyncio.timeout(self._patience):
+                        result = await self._exchange((name, arguments))
                 except _GONE:
                     await self.stop()
                     continue

@@ -18,6 +18,7 @@ _PREFLIGHT = Phase.PREFLIGHT.value
 class Recorder:
     def __init__(self, log: FlightLog, folder: Path, setup: dict[str, Any]) -> None:
         self.log, self.path = log, ""
+        self.suffix = ""  # of the names of logs to come
         self._folder, self._setup = folder, msgspec.json.encode(setup)
         self._open, self._flights = False, 0
         self._close_at = self._clock_due = -math.inf
@@ -45,7 +46,7 @@ class Recorder:
             self.log.end()
         self._open, self._close_at, self._flights = True, math.inf, self._flights + 1
         stamp = time.strftime("%Y%m%dT%H%M%SZ", time.gmtime())
-        self.path = f"{self._folder}/{stamp}-{self._flights}.mcap"
+        self.path = f"{self._folder}/{stamp}-{self._flights}{self.suffix}.mcap"
         self.log.begin(self.path)
         self.log.note("setup", now, self._setup)
         self.log.note("px4_parameters", now, wires.px4.parameters)

@@ -38,7 +38,8 @@ def describe(crew: Crew, sortie: Sortie | None) -> Message:
         "missed_deadlines": crew.stopwatch.missed,
         "real_time": report.privileges._asdict(),
         "pids": {
-            "control": os.getppid(),
+            "control": report.loop_pid,
+            "standby": os.getppid(),
             "operator": os.getpid(),
             "planner": planner.pid,
             "log": report.log_pid,

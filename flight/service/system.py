@@ -1,4 +1,4 @@
-"""What the control loop asks of Linux and tells systemd."""
+"""What the service asks of Linux and tells systemd."""
 
 import ctypes
 import gc
@@ -7,7 +7,10 @@ import socket
 from contextlib import suppress
 from typing import NamedTuple
 
-_PRIORITY = 45  # just under the kernel's interrupt threads, which bring the loop its bytes
+STANDBY_PRIORITY = 45  # just under the kernel's interrupt threads, which bring the loop its bytes
+LOOP_PRIORITY = STANDBY_PRIORITY - 1  # so that a loop that spins cannot keep the standby out
+
+_SET_PARENT_DEATH_SIGNAL = 1
 _MCL_CURRENT, _MCL_FUTURE, _MCL_ONFAULT = 1, 2, 4
 
 
@@ -16,17 +19,21 @@ class Privileges(NamedTuple):
     locked_memory: bool = False
 
 
-def become_real_time() -> Privileges:
+def become_real_time(level: int) -> Privileges:
     """Raise this thread's priority and lock memory, as far as permitted."""
     try:
         policy = os.SCHED_FIFO | os.SCHED_RESET_ON_FORK
-        os.sched_setscheduler(0, policy, os.sched_param(_PRIORITY))
+        os.sched_setscheduler(0, policy, os.sched_param(level))
         priority = True
     except PermissionError:
         priority = False
     # Pages are locked as they are touched: most of the compiler's never will be again.
     locked = ctypes.CDLL(None).mlockall(_MCL_CURRENT | _MCL_FUTURE | _MCL_ONFAULT) == 0
     return Privileges(priority, locked)
+
+
+def signal_when_orphaned(number: int) -> None:
+    ctypes.CDLL(None).prctl(_SET_PARENT_DEATH_SIGNAL, number)
 
 
 def freeze_garbage() -> None:

@@ -63,7 +63,7 @@ def measure(
 def pss_mb(pid: int) -> float:
     """Return a process's memory, counting its share of the pages that it has in common."""
     lines = Path(f"/proc/{pid}/smaps_rollup").read_text().splitlines()
-    return next(int(line.split()[1]) for line in lines if line.startswith("Pss:")) * 1024 / 1e6
+    return sum(int(line.split()[1]) for line in lines if line.startswith("Pss:")) * 1024 / 1e6
 
 
 def _sample_memory(pids: dict[str, int], seconds: float, over: Event, out: list[Message]) -> None:

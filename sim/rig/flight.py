@@ -148,7 +148,7 @@ class _Flight:
 
     def _watch(self) -> Script:
         service = self._bench.service
-        while not service.killed:
+        while True:
             service.check_alive()
             if status := (yield from self._ask("status")):
                 service.pids = status["pids"]

@@ -12,18 +12,19 @@ import socket
 import struct
 import sys
 
+from flight.service.system import signal_when_orphaned
+
 SIMULATOR_PORT, PX4_PORT, COMPANION_PORT = 4560, 14580, 14540
 
 _LOOPBACK = "127.0.0.1"
 _NEW_NETWORK, _NEW_USER = 0x40000000, 0x10000000
 _SET_INTERFACE_FLAGS, _UP = 0x8914, 1
-_SIGNAL_ON_PARENT_DEATH = 1
 _libc = ctypes.CDLL(None, use_errno=True)
 
 
 def die_with_parent() -> None:
     """So that nothing is left running if the rig is killed."""
-    _libc.prctl(_SIGNAL_ON_PARENT_DEATH, signal.SIGKILL)
+    signal_when_orphaned(signal.SIGKILL)
 
 
 def main(channel: int, command: list[str]) -> None:

@@ -5,7 +5,6 @@ import os
 import select
 import signal
 import socket
-import struct
 import subprocess
 import sys
 from contextlib import suppress
@@ -16,11 +15,12 @@ import msgspec
 from msgspec.structs import replace
 
 from flight.client import Message
+from flight.service.clocks import STEP
 from flight.service.config import ServiceConfig, config_toml
 from sim.rig.autopilot import RigError
 from sim.rig.isolate import die_with_parent
 
-_PATIENCE = 300.0  # s for it to start or to plan; the first time, it compiles
+_PATIENCE = 900.0  # s for it to start or to plan; the first time, it compiles
 _STOP_TIME = 5.0  # s
 
 
@@ -88,7 +88,7 @@ class ServiceProcess:
                 process_group=0,
                 preexec_fn=die_with_parent,
             )
-        self.killed = self.paused = False
+        self.killed = False  # its control loop has been, or is about to be, so it may exit
         self.pids: dict[str, int] = {}  # of its processes, by its last status
 
     def await_ready(self) -> None:
@@ -111,9 +111,9 @@ class ServiceProcess:
 
     def step(self, now: float) -> None:
         """On a stepped clock, have it run one tick."""
-        if self._clock and not (self.killed or self.paused):
+        if self._clock:
             try:
-                self._clock.send(struct.pack("<d", now))
+                self._clock.send(STEP.pack(now))
                 self._clock.recv(1)
             except TimeoutError:
                 raise RigError("the service stopped ticking") from None
@@ -124,18 +124,18 @@ class ServiceProcess:
     def ask(self, do: str, **arguments: Any) -> Conversation:
         return Conversation(self._socket, do, **arguments)
 
-    def kill(self) -> None:
-        """Kill the control loop alone, as a crash or the out-of-memory killer would."""
+    def signal_loop(self, number: int) -> None:
         self.killed = True
+        with suppress(ProcessLookupError):
+            os.kill(self.pids["control"], number)
+
+    def kill_loop_and_standby(self) -> None:
         survivor = os.pidfd_open(self.pids["operator"])
+        self.signal_loop(signal.SIGKILL)
         self._process.kill()
         if self._stepped:  # its last act takes no simulated time, like all else that it does
-            select.select([survivor], [], [], _STOP_TIME)
+            select.select([survivor], [], [], _PATIENCE)
         os.close(survivor)
-
-    def pause(self, paused: bool) -> None:
-        self.paused = paused
-        self._process.send_signal(signal.SIGSTOP if paused else signal.SIGCONT)
 
     def close(self, landed: bool) -> None:
         """In the air it would wait to land first, in a world that has stopped."""

@@ -133,8 +133,8 @@ class Referee:
         landed = contacts.standing and not bench.wire.armed
         reasons = (
             contacts.crash,
-            "the service was killed" if bench.service.killed else None,
             report.get("reason"),
+            "the service was killed" if bench.service.killed else None,
             "the mission was not flown" if outcome is None else outcome.failure,
             None if landed else "it did not land",
         )

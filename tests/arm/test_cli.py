@@ -1,7 +1,7 @@
 import json
 import math
 import shutil
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, nullcontext
 from itertools import count
 
 import numpy as np
@@ -11,6 +11,7 @@ from scipy.spatial.transform import Rotation
 
 from arm import cli, scan
 from arm import registers as reg
+from arm.bus import Bus
 from arm.gripper import closed_angle, open_angle
 from arm.kinematics import build_delta, joint_angles, platform_position
 from arm.settings import load_calibration, write_calibration
@@ -92,7 +93,6 @@ def lab(tmp_path, emulator, monkeypatch):
         monkeypatch.setattr(pacing, "ticks", lab.ticks)
         monkeypatch.setattr("builtins.input", lab.press_enter)
         monkeypatch.setattr(cli, "open_mocap", lambda settings: open_mocap(settings, stepped=True))
-        monkeypatch.setattr(scan, "PING_TIME", 0.25)
         yield lab
 
 
@@ -102,11 +102,21 @@ def calibrated(lab, horns):
     return lab
 
 
+@pytest.fixture
+def instant(lab, monkeypatch):
+    """Servos that have answered before a request returns, so that a scan need not wait for them."""
+    send = Bus.send
+    monkeypatch.setattr(Bus, "send", lambda *call: (send(*call), lab.emulator.serve(0.0)))
+    monkeypatch.setattr(lab.emulator, "running", lambda follow: nullcontext())
+    monkeypatch.setattr(scan, "PING_TIME", 0.01)
+
+
 def by_hand(lowered=(0.8, 0.7, 0.9)):
     fingers = open_angle(NOMINAL.gripper), closed_angle(NOMINAL.gripper)
     return [(0, 0, 0, 0)] * 3 + [(*lowered, angle) for angle in (0, *fingers)]
 
 
+@pytest.mark.usefixtures("instant")
 def test_scan_finds_servos_at_any_baud_rate_and_names_their_faults(lab, capsys):
     lab.emulator.servos[3].put(reg.BAUD, reg.BAUD_RATES.index(57_600))
     lab.emulator.overload(1)
@@ -116,6 +126,7 @@ def test_scan_finds_servos_at_any_baud_rate_and_names_their_faults(lab, capsys):
     assert ["overloaded" in found[i]["fault"] for i in (1, 2, 3, 4)] == [False, True, False, False]
 
 
+@pytest.mark.usefixtures("instant")
 def test_a_new_servo_is_given_its_id_and_baud_rate(lab):
     first, *_, new = lab.emulator.servos
     new.put(reg.ID, 1)

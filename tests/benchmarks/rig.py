@@ -1,5 +1,6 @@
 """Flights, scenes, faults and the sweep on the rig: `python -m tests.benchmarks rig`."""
 
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -18,7 +19,10 @@ from sim.suites import Suite, scene
 
 SWOOP = Path(__file__).parents[1] / "sim" / "rig" / "swoop.toml"
 _SHARES = (0.25, 0.42, 0.9)  # of the swoop, besides its peaks: diving, arriving and slowing down
-_MILD = "clock-jump+thrust-ignored+attitude-with-rates+planner-crash+disk-full+battery-sag"
+_RIDDEN_OUT = (  # none hides another of its group, so each group shares its flights
+    ["mocap-dropout", "clock-jump", "planner-crash", "disk-full", "battery-sag"],
+    ["mocap-jump", "link-garbage", "thrust-ignored", "attitude-with-rates"],
+)
 
 app = new_app("rig", "Measure the service on the rig.")
 
@@ -88,32 +92,39 @@ def faults(*names: str, px4: Path | None = None, workers: int = 1):
 
 @app.command
 def sweep(*names: str, px4: Path | None = None, workers: int = 1):
-    """Strike with each in-flight fault all through a swoop, on the stepped clock.
+    """Strike with each in-flight fault all through a swoop, and print docs/failsafes.md's table.
 
-    Names joined by + strike together, as the mild ones do by default.
+    Names joined by + strike together, as those that are ridden out do by default.
     """
     in_flight = [name for name, fault in FAULTS.items() if fault.moment == Moment.IN_FLIGHT]
-    names = names or [*(name for name in in_flight if name not in _MILD.split("+")), _MILD]
-    mission = load_mission(SWOOP)
+    alone = [name for name in in_flight if all(name not in group for group in _RIDDEN_OUT)]
+    rows = [name.split("+") for name in names] or [*_RIDDEN_OUT, *([name] for name in alone)]
+    mission, setup = load_mission(SWOOP), Setup(stepped=True, px4=px4)
+    instants = _instants(mission)
+    flown = spread(_fly, [(mission, setup, row, at) for row in rows for at in instants], workers)
+    _header("fault", *instants.values(), "slowest response, s")
+    mishaps = []
+    for row in rows:
+        verdicts, title = list(islice(flown, len(instants))), ", ".join(f"`{n}`" for n in row)
+        _row(title, *map(_word, verdicts), _seconds(verdicts))
+        outcomes = zip(instants, verdicts, strict=True)
+        mishaps += [f"{title} at {at} s: {verdict}" for at, verdict in outcomes if not verdict.safe]
+    for mishap in mishaps:
+        say(mishap)
+
+
+def _instants(mission):
+    """Return the times at which to strike, in order, each with its column's heading."""
     trajectory = Planner(load_vehicle()).plan(mission, budget_ms=None)
     times = np.linspace(0.0, trajectory.duration, 1000)
     samples = trajectory.sample(times)
-    labels = dict.fromkeys([round(trajectory.duration * share, 2) for share in _SHARES], "")
-    peaks = {
-        f"{samples.speed.max():.1f} m/s": times[samples.speed.argmax()],
-        f"{samples.tilt_rate.max():.1f} rad/s": times[samples.tilt_rate.argmax()],
-        "grasp": trajectory.events[0].t,
-    }
-    for label, at in peaks.items():
-        labels[round(at, 2)] = f"{labels.get(round(at, 2), '')}, {label}"
-    strikes = sorted(labels)
-    _header("fault", *(f"{at:.2f} s{labels[at]}" for at in strikes), "slowest response, s")
-    for name in names:
-        jobs = [
-            (mission, Setup(stepped=True, px4=px4), name.split("+"), float(at)) for at in strikes
-        ]
-        verdicts = list(spread(_fly, jobs, workers))
-        for at, verdict in zip(strikes, verdicts, strict=True):
-            if not verdict.safe:
-                say(f"{name} at {at}: {verdict}")
-        _row(f"`{name}`", *map(_word, verdicts), _seconds(verdicts))
+    moments = [
+        *((trajectory.duration * share, "") for share in _SHARES),
+        (times[samples.speed.argmax()], f", {samples.speed.max():.1f} m/s"),
+        (times[samples.tilt_rate.argmax()], f", {samples.tilt_rate.max():.1f} rad/s"),
+        (trajectory.events[0].t, ", grasp"),
+    ]
+    headings = {}
+    for at, label in sorted((round(float(at), 2), label) for at, label in moments):
+        headings[at] = headings.get(at, f"{at:.2f} s") + label
+    return headings

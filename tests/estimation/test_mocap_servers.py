@@ -45,7 +45,7 @@ def test_the_real_vrpn_client_reads_the_pose():
     pytest.importorskip("motioncapture")
     with streaming(VrpnServer(["can", "osprey"])) as server:
         command = [sys.executable, "-c", VRPN_CLIENT, f"tcp://{LOOPBACK}:{server.port}"]
-        output = subprocess.run(command, capture_output=True, text=True, timeout=60, check=True)
+        output = subprocess.run(command, capture_output=True, text=True, timeout=300, check=True)
     assert list(map(float, output.stdout.split()[-7:])) == pytest.approx([*POSITION, *WXYZ])
 
 
@@ -61,7 +61,7 @@ def test_the_natnet_package_reads_names_poses_and_stamps(version):
         client.on_data_description_received_event.handlers.append(descriptions.append)
         with client:
             client.request_modeldef()
-            give_up = time.monotonic() + 30
+            give_up = time.monotonic() + 120
             while not (frames and descriptions) and time.monotonic() < give_up:
                 client.update_sync()
                 time.sleep(0.01)

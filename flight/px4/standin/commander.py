@@ -10,6 +10,7 @@ _IDLE_THRUST = 0.09  # any more counts as take-off
 _LANDING_TIME = 1.0  # s
 _IDLE_DISARM, _KILL_DISARM = 11.0, 5.0  # s
 _CRITICAL_BATTERY = 0.07
+_RC_EXCEPT_OFFBOARD = 4  # a bit of COM_RCL_EXCEPT
 _OFFBOARD_LOSS = {0: Mode.POSITION, 1: Mode.ALTITUDE, 2: Mode.STABILIZED, 5: Mode.HOLD}
 
 
@@ -72,7 +73,12 @@ class Commander:
         if self.armed and self.intended == Mode.OFFBOARD and not self.has_signal:
             action = _OFFBOARD_LOSS.get(int(parameters["COM_OBL_RC_ACT"]), Mode.LAND)
         drained = battery < _CRITICAL_BATTERY and parameters["COM_LOW_BAT_ACT"] > 0
-        if self.armed and (drained or (not rc_live and parameters["NAV_RCL_ACT"] == 3)):
+        excused = (
+            self.intended == Mode.OFFBOARD
+            and int(parameters["COM_RCL_EXCEPT"]) & _RC_EXCEPT_OFFBOARD
+        )
+        unpiloted = not (rc_live or excused) and parameters["NAV_RCL_ACT"] == 3
+        if self.armed and (drained or unpiloted):
             action = Mode.LAND
         # The intention stays, which is why Offboard resumes by itself when setpoints return.
         self.failsafe, self.mode = action is not None, action or self.intended

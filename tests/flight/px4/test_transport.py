@@ -66,6 +66,19 @@ def test_a_serial_port_never_blocks_and_returns_after_being_unplugged(tmp_path):
     os.close(near)
 
 
+def test_a_standby_follows_a_replugged_port_and_leaves_it_free_to_be_locked(tmp_path):
+    near = terminal(tmp_path / "tty")
+    with closing(SerialPort(str(tmp_path / "tty"), 921_600)) as standby:
+        os.close(near)
+        standby.stand_by()
+        near = terminal(tmp_path / "tty")
+        standby.stand_by()
+        with closing(SerialPort(str(tmp_path / "tty"), 921_600)):
+            standby.write(b"mine")
+            assert os.read(near, 10) == b"mine"
+    os.close(near)
+
+
 @pytest.mark.parametrize("port", ["tcp://127.0.0.1:1", "udp://127.0.0.1", "udp://127.0.0.1:x"])
 def test_a_bad_address_is_explained(port):
     with pytest.raises(InputError, match="expected a serial device or udp://HOST:PORT"):

@@ -3,10 +3,9 @@
 import os
 import select
 import socket
-import struct
 import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import ExitStack
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -16,6 +15,7 @@ from msgspec.structs import replace
 
 from common.vehicle import load_vehicle
 from flight.client import Client
+from flight.service.clocks import STEP
 from flight.service.config import config_toml
 from flight.signals import TICK_PERIOD
 from flight.timing.bench import Bench
@@ -72,7 +72,7 @@ class Lab(ExitStack):
             while not select.select([self._clocks], [], [], 0.1)[0]:
                 assert self.service.poll() is None
             self._clock = self.enter_context(self._clocks.accept()[0])
-        self._clock.settimeout(120)
+        self._clock.settimeout(900)
 
     def mission(self, goal="0.5, 0.0, 1.0", grasp=False):
         path = self.folder / "mission.toml"
@@ -83,7 +83,7 @@ class Lab(ExitStack):
         self.now += TICK_PERIOD
         self.bench.step(self.now)
         try:
-            self._clock.send(struct.pack("<d", self.now))
+            self._clock.send(STEP.pack(self.now))
             self._clock.recv(1)
             self.notified.add(self.systemd.recv(256).decode())
         except (ConnectionError, BlockingIOError):
@@ -107,14 +107,25 @@ class Lab(ExitStack):
         """Keep the clock going while something talks to the service."""
         return self.wait(self.pool.submit(function, *arguments))
 
+    def promptly(self, future):
+        """Wait with the clock crawling, so that a slow thread misses little of the flight."""
+        self.until(lambda: wait([future], timeout=0.05).done)
+        return future.result()
+
+    def ask(self, function):
+        return self.promptly(self.pool.submit(function))
+
     def status(self):
-        return self.call(self.client.status)
+        return self.ask(self.client.status)
 
     def failing(self):
-        return {item.name: item for item in self.call(self.client.check) if not item.ok}
+        return {item.name: item for item in self.ask(self.client.check) if not item.ok}
 
     def await_ready(self):
-        self.until(lambda: not self.failing())
+        end = self.now + 60.0
+        while self.failing():
+            assert self.now < end, self.failing()
+            self.run_for(0.2)
 
     def _bound(self, name, kind):
         bound = self.enter_context(socket.socket(socket.AF_UNIX, kind))

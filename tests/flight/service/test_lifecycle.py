@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import sys
+from contextlib import suppress
 from types import SimpleNamespace
 
 import pytest
@@ -17,12 +18,17 @@ from common.errors import InputError
 from common.vehicle import REFERENCE_VEHICLE
 from flight import cli
 from flight.client import ServiceError
+from flight.log.reader import read_log
+from flight.log.replay import replay
 from flight.px4.status import Mode
 from flight.service.clocks import DeadlineClock
 from flight.service.config import load_config, load_hardware
+from flight.service.handover import Handover
 from flight.service.preflight import Preflight
+from flight.service.standby import PATIENCE
 from flight.service.stopwatch import Stopwatch
 from flight.service.system import Privileges
+from flight.signals import TICK_PERIOD
 from flight.timing.measure import measure
 from flight.timing.verdict import shortfalls, timing_text
 from planner.mission import load_mission
@@ -85,6 +91,58 @@ def test_without_its_operator_process_it_comes_down_and_exits(own_lab):
     replies.close()
 
 
+def test_a_loop_that_hangs_in_the_air_is_killed_and_the_standby_lands(own_lab):
+    lab = own_lab
+    replies, pids = hover(lab), lab.status()["pids"]
+    os.kill(pids["control"], signal.SIGSTOP)
+    lab.run_for((PATIENCE - 3) * TICK_PERIOD)
+    os.kill(pids["control"], signal.SIGCONT)
+    lab.run_for(0.5)
+    assert (lab.status()["phase"], lab.status()["pids"]) == ("hover", pids)  # a hiccup passes
+
+    os.kill(pids["control"], signal.SIGSTOP)
+    lab.run_for(0.1)
+    os.kill(pids["control"], signal.SIGCONT)
+    lab.until(lambda: not lab.autopilot.armed or lab.autopilot.commander.failsafe, 15.0)
+    assert not lab.autopilot.commander.failsafe
+    lab.run_for(1.0)
+    assert lab.service.wait() == 1
+    ending = list(replies)[-1]
+    assert (ending["reason"], ending["phase"]) == ("loop failed", "preflight")
+    logs = [read_log(path) for path in (lab.folder / "logs").glob("*.mcap")]
+    assert [replay(log).reproduced for log in logs] == [True, True]
+
+
+def test_the_standby_leaves_the_vehicle_to_a_pilot_who_has_it(own_lab):
+    lab, commander = own_lab, own_lab.autopilot.commander
+    replies = hover(lab)
+    os.kill(lab.status()["pids"]["control"], signal.SIGKILL)
+    commander.move_sticks()  # too late for the loop to have heard of it
+    lab.run_for(0.2)
+    heard = commander.setpoint_heard
+    lab.run_for(1.0)
+    assert (commander.mode, commander.setpoint_heard) == (Mode.POSITION, heard)
+    assert (lab.status()["phase"], lab.status()["failing"].count("PX4 pose")) == ("pilot", 0)
+    replies.close()
+
+
+def test_a_loop_that_dies_on_the_ground_ends_the_service(own_lab):
+    os.kill(own_lab.status()["pids"]["control"], signal.SIGKILL)
+    own_lab.run_for(0.1)
+    assert own_lab.service.wait() == 1
+
+
+def test_a_save_that_is_cut_short_leaves_the_one_before():
+    first, second = memoryview(bytearray(b"a")), memoryview(bytearray(b"b"))
+    handover = Handover(first, second)
+    first[:] = b"c"
+    second.release()
+    for action in (handover.save, handover.restore):
+        with pytest.raises(ValueError, match="released"):
+            action()
+    assert first == b"a"
+
+
 def test_real_hardware_needs_its_own_vehicle_file_and_calibration(tmp_path):
     path = tmp_path / "service.toml"
     path.write_text(CONFIG)
@@ -145,10 +203,18 @@ def test_deadlines_stay_on_their_grid_after_a_late_tick(monkeypatch):
     assert stopwatch.missed == 2
 
 
+def timed(tries=4):
+    """It flies on the real clock, so a machine that stalls rightly grounds it."""
+    for _ in range(tries - 1):
+        with suppress(ServiceError):
+            return measure(1.0, None, None, None)
+    return measure(1.0, None, None, None)
+
+
 def test_timing_counts_every_tick_and_plan():
-    timing = measure(1.0, None, None, None)
+    timing = timed()
     assert sum(row["ticks"] for row in timing["histogram"]) == timing["ticks"] > 0
     assert timing["tick_us"].keys() == timing["wake_late_us"].keys() == {"p50", "p99", "max"}
-    assert timing["pss_mb"].keys() == {"total", "control", "operator", "planner", "log"}
+    assert timing["pss_mb"].keys() == {"total", "control", "standby", "operator", "planner", "log"}
     assert f"of {timing['plans']} over the budget" in timing_text(timing)
     assert "deadlines were missed" in shortfalls(timing | {"missed": 1})

@@ -138,10 +138,12 @@ def test_repeat_waits_for_the_operator_between_flights(lab, capsys, monkeypatch)
 
 def test_hold_lasts_until_land_and_only_one_job_runs(lab, capsys):
     replies = lab.client.run(load_mission(lab.mission("-2.0, 2.0, 1.0")), speed_scale=0.3)
-    follow_to(lab, replies, "execute")
-    assert "under way" in flight(lab, capsys, "hover", lab.mission())[1]["reason"]
-    assert lab.call(lab.client.hold)["phase"] == "hold"
-    assert lab.call(list, replies)[-1]["reason"] == "an operator asked to hold"
+    ending = lab.pool.submit(list, replies)
+    lab.until(lambda: lab.body.p_WB[1] > 0.1)  # in the middle of the mission
+    lab.promptly(second := begin(lab, "hover", lab.mission()))
+    assert "under way" in finish(lab, capsys, second)[1][-1]["reason"]
+    assert lab.ask(lab.client.hold)["phase"] == "hold"
+    assert lab.wait(ending)[-1]["reason"] == "an operator asked to hold"
     lab.run_for(ABANDONED_HOLD + 1.0)
     assert lab.status()["phase"] == "hold"
     assert math.hypot(*lab.body.v_WB) < 0.05
@@ -166,7 +168,7 @@ def test_ctrl_c_leaves_a_hold_and_then_a_landing(lab):
 def test_land_during_take_off_is_planned_like_any_other(lab):
     ending = lab.pool.submit(list, lab.client.run(load_mission(lab.mission("-2.0, 2.0, 1.0"))))
     lab.until(lambda: lab.body.p_WB[2] > 0.25)
-    lab.call(lab.client.land)
+    lab.ask(lab.client.land)
     lab.until(lambda: not lab.autopilot.armed, 12.0)  # sooner than an abort's time limit
     assert lab.wait(ending)[-1]["reason"] == "an operator asked to land"
 
@@ -212,7 +214,7 @@ def test_shadow_logs_the_pilot_and_sends_no_setpoint(lab):
     commander.set_mode(Mode.POSITION)
     assert not commander.arm()
     lab.run_for(1.0)
-    assert lab.call(lab.client.land)["phase"] == "pilot"
+    assert lab.ask(lab.client.land)["phase"] == "pilot"
     commander.disarm(force=True)
     ending = lab.call(list, replies)[-1]
     assert ending["longest_pose_gap"] < 0.02

@@ -38,11 +38,10 @@ LANDED_EARLY = {
     "servo-overload": ("abort", ["offboard"]),
     "low-battery": ("abort", ["offboard"]),
     "link-loss": ("failsafe", ["offboard", "land"]),
-    "companion-stall": ("failsafe", ["offboard", "land"]),
-    "service-kill": (None, ["offboard", "land"]),
+    "companion-stall": ("abort", ["offboard"]),
     "pilot-takeover": ("pilot", ["offboard", "position"]),
 }
-OTHERS = ("geofence", "object-missing", "object-snagged")
+OTHERS = ("rc-loss", "service-kill", "double-kill", "geofence", "object-missing", "object-snagged")
 
 
 def fly(*faults, mission="hop.toml", at=None):
@@ -78,11 +77,16 @@ def test_the_vehicle_stays_on_the_floor_and_the_reason_is_named(faults):
 @pytest.mark.parametrize("fault", LANDED_EARLY)
 def test_the_response_is_prompt_and_ends_on_the_floor(fault):
     verdict, (phase, modes) = fly(fault), LANDED_EARLY[fault]
-    assert phase is None or phase in verdict.phases
+    assert phase in verdict.phases
     assert verdict.modes == modes  # so Offboard was never taken back
     assert verdict.response_time <= 0.5  # on the simulated clock
     assert verdict.climb < 0.15
     assert not verdict.complete
+
+
+def test_without_the_transmitter_it_is_the_service_that_lands():
+    verdict = fly("rc-loss")
+    assert (verdict.reason, verdict.modes) == ("rc lost", ["offboard"])
 
 
 def test_a_vehicle_dragged_to_the_fence_lands():
@@ -106,5 +110,11 @@ def test_a_fault_can_strike_in_the_middle_of_a_swoop():
     assert verdict.response_time <= 0.5
 
 
-def test_a_service_killed_with_its_arm_out_still_lands_on_its_feet():
-    assert fly("service-kill", mission="swoop.toml", at=2.3).modes == ["offboard", "land"]
+def test_the_standby_pulls_out_of_a_dive_and_plans_a_landing():
+    verdict = fly("service-kill", mission="swoop.toml", at=0.7)
+    assert (verdict.reason, verdict.modes) == ("loop failed", ["offboard"])
+    assert "land" in verdict.phases
+
+
+def test_without_loop_or_standby_the_arm_is_still_stowed_for_px4_to_land():
+    assert fly("double-kill", mission="swoop.toml", at=2.3).modes == ["offboard", "land"]

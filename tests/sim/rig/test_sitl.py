@@ -31,9 +31,24 @@ def test_the_grasp_is_completed_after_a_reboot(setup):
 
 
 def test_px4_lands_where_it_is_and_not_on_the_table_at_the_origin(setup):
-    verdict = fly_rig(replace(MISSION, start=(-1.0, 0.0, 1.5)), setup, ["service-kill"])
+    verdict = fly_rig(replace(MISSION, start=(-1.0, 0.0, 1.5)), setup, ["double-kill"])
     assert verdict.safe, verdict
     assert verdict.modes == ["offboard", "land"]
+
+
+def test_px4_still_lands_if_the_transmitter_is_lost_with_the_service(setup):
+    verdict = fly_rig(MISSION, setup, ["rc-loss", "double-kill"])
+    assert verdict.safe, verdict
+    assert verdict.modes == ["offboard", "land"]
+
+
+@pytest.mark.parametrize(
+    ("fault", "reason"), [("rc-loss", "rc lost"), ("companion-stall", "loop failed")]
+)
+def test_px4_stays_in_offboard_while_the_service_lands(setup, fault, reason):
+    verdict = fly_rig(MISSION, setup, [fault], 0.7)
+    assert verdict.safe, verdict
+    assert (verdict.reason, verdict.modes) == (reason, ["offboard"])
 
 
 def test_the_sticks_override_offboard(setup):
