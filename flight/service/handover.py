@@ -19,7 +19,8 @@ class Handover:
             for part in parts:
                 slot.append((part, shared[at : at + len(part)]))
                 at += len(part)
-        self.save()
+        for part, copy in self._slots[0]:
+            copy[:] = part
 
     @property
     def saves(self) -> int:

@@ -4,7 +4,6 @@ systemd kills a whole unit as soon as its main process dies, so the survivor has
 """
 
 import multiprocessing
-import os
 import signal
 import sys
 
@@ -70,7 +69,8 @@ class Standby:
 
     def _watch(self, clock: Clock) -> bool:
         """Return True if the loop has to be relieved, and False if the service is over."""
-        loop, control, saves, silence = self._loop, self._control, 0, 0
+        loop, control = self._loop, self._control
+        saves, silence, told = 0, 0, False
         while (now := clock.wait()) is not None:
             if self._relay:
                 self._relay.pass_on(now, control)
@@ -79,6 +79,9 @@ class Standby:
             silence = silence + 1 if saves == before else 0
             if not silence:
                 self._feed_watchdog()
+                if loop.stopping and not told:  # only now, as a signal just after a fork is lost
+                    control.terminate()
+                    told = True
             elif silence >= PATIENCE:
                 # On the ground one that hangs is left to systemd's watchdog.
                 if control.exitcode != 0 and loop.was_armed():
@@ -94,8 +97,6 @@ class Standby:
 
     def _stop(self, *_: object) -> None:
         self._loop.stopping = True
-        if (pid := self._control.pid) and pid != os.getpid():
-            self._control.terminate()
 
     def _take_priority(self, priority: int) -> None:
         if self._config.realtime and not self._config.stepped_clock:
