@@ -58,7 +58,6 @@ class Servo(Settings, frozen=True):
     free_speed: Positive
     stiffness: Positive
     inertia: Positive
-    ticks_per_turn: Positive
     delay: Delay
 
     @property
