@@ -15,13 +15,17 @@ from planner.mission import Mission
 from planner.motion import POWERS, YAW, arm_of, body_of, derivatives, locate
 from planner.spline import quintic_tail
 from planner.steps import GraspStep
-from planner.trajectory import Refused, Trajectory
+from planner.trajectory import (
+    GRIPPER_STEPS,
+    MOST_FLOWN_GRIPS,
+    MOST_FLOWN_SEGMENTS,
+    Refused,
+    Trajectory,
+)
 
-MAX_SEGMENTS = 256
-MAX_GRIPS = 128
+MAX_SEGMENTS = MOST_FLOWN_SEGMENTS + 1  # a stop needs one too
 MAX_STOPS = 512
 
-_GRIPS = ("grasp", "place", "throw")
 _LETTING_GO = 0.008  # s for the fingers to unload; measured in simulation
 _PEAK_ACCELERATION = 5.8  # of a quintic from rest to rest, in distance / duration^2
 
@@ -44,8 +48,8 @@ class Reference(Record):
     fence_min: Stored3  # for the body's origin
     fence_max: Stored3
     grips: int  # how often the gripper is told to move
-    grip_at: Annotated[Array, MAX_GRIPS]
-    grip_closes: Annotated[Array, MAX_GRIPS]  # 1 to close, 0 to open
+    grip_at: Annotated[Array, MOST_FLOWN_GRIPS]
+    grip_closes: Annotated[Array, MOST_FLOWN_GRIPS]  # 1 to close, 0 to open
     segments: int
     durations: Annotated[Array, MAX_SEGMENTS]
     coefficients: Annotated[Array, MAX_SEGMENTS, POWERS, WIDTH]
@@ -70,23 +74,19 @@ def build_reference(
 ) -> Reference:
     if not trajectory.ok:
         raise Refused(trajectory.reason)
-    segments, grips = (
-        len(trajectory.durations),
-        sum(kind in _GRIPS for kind, _ in trajectory.events),
-    )
-    if segments >= MAX_SEGMENTS or grips > MAX_GRIPS:  # a stop needs a segment too
+    segments, grips = len(trajectory.durations), trajectory.grips
+    if segments > MOST_FLOWN_SEGMENTS or grips > MOST_FLOWN_GRIPS:
         raise InputError(
             f"the flight has {segments} segments and {grips} grips, and the most are "
-            f"{MAX_SEGMENTS - 1} and {MAX_GRIPS}; shorten it"
+            f"{MOST_FLOWN_SEGMENTS} and {MOST_FLOWN_GRIPS}; shorten it"
         )
     reference = Reference.new(
         serial=serial, begins=begins, duration=trajectory.duration, grips=grips, segments=segments
     )
     reference.durations[:segments] = trajectory.durations
     reference.coefficients[:segments] = trajectory.coefficients
-    cues = [
-        cue for cue in zip(mission.steps, trajectory.events, strict=True) if cue[0].do in _GRIPS
-    ]
+    pairs = zip(mission.steps, trajectory.events, strict=True)
+    cues = [(step, event) for step, event in pairs if step.do in GRIPPER_STEPS]
     for grip, (step, event) in enumerate(cues):
         lead = vehicle.gripper.servo.delay + _LETTING_GO
         if isinstance(step, GraspStep):
@@ -125,7 +125,7 @@ def time_left(reference: Reference, now: float) -> float:
 @kernel
 def is_well_formed(plan: Reference) -> bool:
     """Return whether its counts fit its arrays, and every number that they cover is finite."""
-    counts_fit = 0 <= plan.grips <= MAX_GRIPS and 0 <= plan.stops <= MAX_STOPS
+    counts_fit = 0 <= plan.grips <= MOST_FLOWN_GRIPS and 0 <= plan.stops <= MAX_STOPS
     if not (counts_fit and 0 < plan.segments < MAX_SEGMENTS):
         return False
     times, lanes = plan.begins + plan.duration + norm(vec(plan.rate_step)), splat(0.0)

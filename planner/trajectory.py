@@ -15,6 +15,7 @@ from common.vectors import GRAVITY, ZERO, Vec3, put, vec
 from planner.motion import ARM, BODY, POWERS, YAW, locate
 
 FORMAT = 1
+GRIPPER_STEPS = "grasp", "place", "throw"
 MOST_FLOWN_SEGMENTS, MOST_FLOWN_GRIPS = 255, 128  # that one flight has room for
 
 _INSTANT = 1e-9  # s
@@ -107,7 +108,7 @@ class Trajectory:
 
     @property
     def grips(self) -> int:
-        return sum(event.kind in ("grasp", "place", "throw") for event in self.events)
+        return sum(event.kind in GRIPPER_STEPS for event in self.events)
 
     def __str__(self) -> str:
         if not self.ok:

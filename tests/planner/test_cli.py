@@ -8,10 +8,8 @@ import pytest
 from msgspec.structs import replace
 
 from common.cli import run
-from flight.reference import MAX_GRIPS, MAX_SEGMENTS
 from planner.cli import app
 from planner.mission import load_mission, mission_toml
-from planner.trajectory import MOST_FLOWN_GRIPS, MOST_FLOWN_SEGMENTS
 from tests.planner import oracle
 
 WALL = "[[obstacle]]\ncenter = [1.5, 0, 1.5]\nsize = [0.02, 12, 4]\n[[object]]"
@@ -61,10 +59,6 @@ def test_a_plan_that_is_too_long_to_fly_is_said_to_be(examples, tmp_path, capsys
     path.write_text(mission_toml(replace(shuttle, steps=shuttle.steps * laps)))
     assert run(app, ["plan", str(path), "--method", "heuristic", "--budget-ms", "1e6"]) == 0
     assert ("too long for `sim` or the service" in capsys.readouterr().err) == (laps == 8)
-
-
-def test_the_planner_knows_how_much_a_flight_holds():
-    assert (MOST_FLOWN_SEGMENTS, MOST_FLOWN_GRIPS) == (MAX_SEGMENTS - 1, MAX_GRIPS)
 
 
 def test_the_command_leaves_scipys_linear_algebra_unloaded_and_usable(example):
