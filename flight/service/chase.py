@@ -12,7 +12,7 @@ from planner.pursuit import PERIOD, WORTH_REPLANNING, Pursuit
 from planner.trajectory import Refused
 
 _ALLOWANCE = 0.045  # s from a look until the tick has the new plan
-_STEP_ALLOWANCE = 0.005  # s more for each step to come; one takes 3 ms on a 2.4 GHz core
+_STEP_ALLOWANCE = 0.005  # s more for each step to come, which is checked again
 _BUDGET_MS = 30.0  # the rest of the allowance is for its stops, and for two pipes
 _LATE = "the new plan came too late"
 

@@ -8,10 +8,17 @@ import time
 from pathlib import Path
 
 import numpy as np
+from msgspec.structs import replace
 
 from common.cli import new_app
+from common.vectors import add
+from common.vehicle import load_vehicle
+from flight.legs import Scene
+from flight.routes import Router
 from planner.bundle import Method
+from planner.mission import load_mission
 from planner.planning import Planner
+from planner.trajectory import StartState
 from sim.suites import Stream, Suite, scene
 from tests.benchmarks import deployment, loops, peers, rig
 from tests.benchmarks.backends import agreement, backends
@@ -36,7 +43,8 @@ _EXAMPLE = Path(__file__).parents[2] / "examples" / "grasp.toml"
 
 @app.default
 def everything():
-    for benchmark in (planning, cost, tick, cold, compare, missions, wires, calibration, wide):
+    timings = planning, replanning, cost, tick, cold, compare
+    for benchmark in (*timings, missions, wires, calibration, wide):
         benchmark()
 
 
@@ -47,6 +55,22 @@ def planning(*, scenes: int = 2000, suite: Suite = "standard", method: Method | 
     plans = [planner.plan(mission) for mission in missions]
     planned = f"{sum(plan.ok for plan in plans)} of {scenes} {suite} scenes planned"
     _print(f"planning_ms, {planned}", [plan.planning_ms for plan in plans])
+
+
+@app.command
+def replanning(*, repeats: int = 50):
+    """The service's replan, with its checked stops, when the first object is 5 cm off."""
+    router = Router(load_vehicle())
+    for path in (_EXAMPLE, _EXAMPLE.with_name("shuttle.toml")):
+        mission, times = load_mission(path), []
+        item = mission.objects[0]
+        seen = replace(item, center=add(item.center, (0.05, 0.0, 0.0)))
+        for _ in range(repeats):
+            pursuit = router.manoeuvre(Scene(mission), StartState(mission.start)).pursuit
+            began = time.perf_counter()
+            assert router.replan(pursuit, 0.2, seen, None, None)
+            times.append(1e3 * (time.perf_counter() - began))
+        _print(f"replanning {path.name}, {len(mission.steps)} steps, ms", times)
 
 
 @app.command
