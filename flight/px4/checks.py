@@ -12,7 +12,12 @@ from flight.px4.parameters import ALSO_SAFE, HOVER_THRUST, PARAMETER_FILE, REQUI
 from flight.px4.timesync import MAX_ROUND_TRIP
 
 OLDEST_VERSION = (1, 14)
-MIN_RATES = {messages.HIGHRES_IMU: 150, messages.ODOMETRY: 4, messages.EXTENDED_SYS_STATE: 2}  # Hz
+MIN_RATES = {  # Hz
+    messages.HIGHRES_IMU: 150,
+    messages.ODOMETRY: 4,
+    messages.EXTENDED_SYS_STATE: 2,
+    messages.SYS_STATUS: 2,
+}
 MIN_BATTERY = 0.4
 
 _MAX_CORRUPT = 5  # frames a second

@@ -11,6 +11,7 @@ from flight.px4.status import Px4Status
 STREAMS = {  # Hz
     messages.HIGHRES_IMU: 250,  # above the 200 that it can reach, so that no sample is skipped
     messages.TIMESYNC: 20,  # PX4 needs 500 replies before it believes our stamps
+    messages.MANUAL_CONTROL: 20,  # sent only while PX4 hears the transmitter
     messages.ODOMETRY: 10,
     messages.EXTENDED_SYS_STATE: 10,
     messages.SYS_STATUS: 5,

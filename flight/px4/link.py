@@ -70,6 +70,7 @@ class Px4Link:
         """Go on from a `status` that another process has filled in, on the same port."""
         self._found, self._connected = True, bool(self.status.connected)
         self._writer.system = int(self.status.system)
+        self._configurer.complete = True  # each request would hold up PX4's receiver
 
     def poll(self, now: float) -> None:
         self._now = self._telemetry.now = now

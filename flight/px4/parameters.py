@@ -38,7 +38,6 @@ REQUIRED = {
 ALSO_SAFE: dict[str, Callable[[float], bool]] = {
     "COM_DISARM_LAND": lambda seconds: 0 < seconds <= 5,
     "COM_OF_LOSS_T": lambda seconds: 0.1 <= seconds <= 0.3,
-    STICK_OVERRIDE: lambda bits: bits == OFFBOARD_BIT,
     "EKF2_EVA_NOISE": lambda radians: 0 < radians <= 0.1,
     "EKF2_EVP_NOISE": lambda metres: 0 < metres <= 0.1,
     "MPC_ACC_HOR": lambda acceleration: 3 <= acceleration <= 10,

@@ -56,6 +56,7 @@ class Px4Status(Record):
     killed: bool
     landed: int
     rc_live: bool
+    sticks_heard: float
     voltage: float  # NaN where unknown, like the next two
     current: float
     battery: float  # 0 to 1
@@ -69,6 +70,7 @@ def unknown_status() -> Px4Status:
     return Px4Status.new(
         heard=-math.inf,
         imu_heard=-math.inf,
+        sticks_heard=-math.inf,
         pose_heard=-math.inf,
         voltage=math.nan,
         current=math.nan,

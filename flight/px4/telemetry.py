@@ -12,6 +12,7 @@ from flight.px4.status import MODES, Landed, Mode, Px4Status
 
 _UNUSED_CELL = 65535
 _SHORTEST_REBOOT = 0.25  # s
+_STICKS_SILENCE = 0.4  # s
 _MAIN_BATTERY = (0, 255)  # the one that HITL makes up has the second id
 _CELLS = slice(3, 13)  # `voltages` in BATTERY_STATUS
 
@@ -34,6 +35,7 @@ class Telemetry:
             messages.ESTIMATOR_STATUS: self._estimator,
             messages.EXTENDED_SYS_STATE: self._landed,
             messages.HIGHRES_IMU: self._sample,
+            messages.MANUAL_CONTROL: self._sticks,
             messages.ODOMETRY: self._pose,
             messages.PARAM_VALUE: self._parameter,
             messages.SYS_STATUS: self._sensors,
@@ -80,13 +82,17 @@ class Telemetry:
         self.status["position_valid"] = message.flags & relevant == mavlink.ESTIMATOR_POS_HORIZ_REL
 
     def _landed(self, message: Any) -> None:
-        self.status["landed"] = min(
-            message.landed_state, Landed.AIR
-        )  # also taking off, and landing
+        # The higher states are taking off and landing.
+        self.status["landed"] = min(message.landed_state, Landed.AIR)
+
+    def _sticks(self, _: Any) -> None:
+        self.status["sticks_heard"] = self.now
 
     def _sensors(self, message: Any) -> None:
+        # PX4 revises this bit at most every 2 s, so after a flicker only the sticks' silence tells.
         receiver = mavlink.MAV_SYS_STATUS_SENSOR_RC_RECEIVER
-        self.status["rc_live"] = bool(message.onboard_control_sensors_present & receiver)
+        heard = self.now - self.status["sticks_heard"] < _STICKS_SILENCE
+        self.status["rc_live"] = bool(heard and message.onboard_control_sensors_present & receiver)
 
     def _battery(self, message: Any) -> None:
         if message.id not in _MAIN_BATTERY:

@@ -26,6 +26,7 @@ _ONBOARD_RATES = {  # Hz, until others are asked for
     messages.ODOMETRY: 30.0,
     messages.TIMESYNC: 10.0,
     messages.SYS_STATUS: 5.0,
+    messages.MANUAL_CONTROL: 1.0,
     messages.EXTENDED_SYS_STATE: 5.0,
     messages.HEARTBEAT: 1.0,
     messages.ESTIMATOR_STATUS: 1.0,
@@ -54,6 +55,7 @@ class StandIn:
             messages.ODOMETRY: self._odometry,
             messages.TIMESYNC: lambda: {"ts1": 1000 * self._stamp},
             messages.SYS_STATUS: self._sensors,
+            messages.MANUAL_CONTROL: dict,
             messages.EXTENDED_SYS_STATE: self._landed,
             messages.HEARTBEAT: self._heartbeat,
             messages.ESTIMATOR_STATUS: self._fusion,
@@ -110,7 +112,8 @@ class StandIn:
             if self._now >= self._due[kind] - 1e-6:
                 late = self._now - self._due[kind] > period
                 self._due[kind] = (self._now if late else self._due[kind]) + period
-                self._writer.add(kind, **self._reports[kind]())
+                if self.rc_live or kind is not messages.MANUAL_CONTROL:
+                    self._writer.add(kind, **self._reports[kind]())
         self._transport.write(self._writer.take())
 
     def close(self) -> None:

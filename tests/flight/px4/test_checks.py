@@ -1,6 +1,7 @@
 import pytest
 
 from common.rotations import inverse
+from flight.px4 import messages
 from flight.px4.checks import check_px4
 from flight.px4.parameters import PARAMETER_FILE, REQUIRED
 
@@ -29,6 +30,7 @@ def test_the_parameter_file_is_in_qgroundcontrols_format():
     [
         ("COM_OF_LOSS_T", 1.0, "PX4 parameters", "COM_OF_LOSS_T is 1.0, not 0.3"),
         ("COM_OBL_RC_ACT", 1082130432, "PX4 parameters", "COM_OBL_RC_ACT is 1082130432, not 4"),
+        ("COM_RC_OVERRIDE", 2, "PX4 parameters", "COM_RC_OVERRIDE is 2, not 3"),
         ("COM_RC_OVERRIDE", 1, "PX4 parameters", "COM_RC_OVERRIDE is 1, not 3"),
         ("MPC_XY_CRUISE", 5.0, "PX4 parameters", "MPC_XY_CRUISE is 5.0, not 0.01"),
         ("MC_ROLLRATE_K", 2.0, "PX4 tuning", "MC_ROLLRATE_P x K is 0.3, not 0.15"),
@@ -58,6 +60,13 @@ def test_the_newer_form_of_stick_override_will_do(cold):
     cold.px4.parameters["MAN_OVERRIDE_SPD"] = 1.0
     cold.run(6.0)
     assert cold.failures() == {}
+
+
+def test_a_dead_radio_is_noticed_while_px4s_health_report_lags(pair):
+    stale = pair.px4._sensors()
+    pair.px4._reports[messages.SYS_STATUS], pair.px4.rc_live = lambda: stale, False
+    pair.run(0.7)
+    assert pair.failures() == {"RC": "no RC signal"}
 
 
 def test_a_dead_radio_an_engaged_kill_switch_and_a_flat_battery_fail(pair):
