@@ -1,6 +1,7 @@
 """From a mission to a checked trajectory, or to a refusal."""
 
 import math
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import get_args
@@ -15,6 +16,7 @@ from planner.bundle import SHIPPED_BUNDLE, Bundle, Method, load_bundle, read_man
 from planner.fingerprint import check_fingerprint
 from planner.formulate import Formulator
 from planner.mission import Mission, Object
+from planner.problem import Bounds
 from planner.refiner import Candidate, Refiner, stricter
 from planner.refusal import blame, explain
 from planner.routing import load_routing, may_need_routing
@@ -22,10 +24,12 @@ from planner.solver import NO_DEADLINE
 from planner.trajectory import StartState, Trajectory, joined
 from planner.warm_start import WarmStart
 from planner.warm_up import warm_up_mission
-from planner.window import Window
+from planner.window import Course, Window
 from planner.window_check import objection
 
 DEFAULT_BUDGET_MS = 50.0
+
+_SLOWER = 0.6  # of the speed limit, for a second try at a mission with a long leg
 
 
 class Planner:
@@ -77,15 +81,36 @@ class Planner:
             load_routing()
         clock = now_ns()
         check_budget(budget_ms)
-        course = self.formulator.course(mission, held)
-        window = self.formulator.first_window(course, start or StartState(mission.start), warm)
+        course, start = self.formulator.course(mission, held), start or StartState(mission.start)
+        result, cruised = self._plan_course(mission, course, start, warm, budget_ms, clock)
+        if cruised and not result.ok:  # a cruise may have ended too fast for what came next
+            speed = _SLOWER * float(course.limits.speed)
+            course = course._replace(limits=Bounds.like(course.limits, speed=speed))
+            with suppress(InputError):  # a step may demand more speed than that
+                slower, _ = self._plan_course(mission, course, start, warm, budget_ms, now_ns())
+                result = slower if slower.ok else result
+            return replace(result, planning_ms=(now_ns() - clock) / 1e6)
+        return result
+
+    def _plan_course(
+        self,
+        mission: Mission,
+        course: Course,
+        start: StartState,
+        warm: WarmStart | None,
+        budget_ms: float | None,
+        clock: int,
+    ) -> tuple[Trajectory, bool]:
+        """Plan window after window. Also return whether any of them cruised."""
+        window = self.formulator.first_window(course, start, warm)
         parts: list[Trajectory] = []
         windows, earlier = {}, warm.previous.windows if warm else {}
         calls = iterations = cruises = 0
         while True:
-            cruises += bool(window.marks)
             # A step may also use what earlier ones left of their budgets.
-            deadline = deadline_ns(clock, budget_ms, max(window.steps.stop + cruises, 1))
+            shares = window.steps.stop + cruises + len(window.marks)
+            deadline = deadline_ns(clock, budget_ms, max(shares, 1))
+            cruises += bool(window.marks)
             key = len(mission.steps) - window.steps.start, len(window.marks)
             if parts:
                 best, tried = self.search(window, deadline, solved=earlier.get(key))
@@ -105,13 +130,14 @@ class Planner:
             if reason or window.is_last:
                 break
             window = self.formulator.next_window(course, window, parts[-1])
-        return replace(
+        whole = replace(
             joined(parts),
             planning_ms=(now_ns() - clock) / 1e6,
             optimizer_calls=calls,
             iterations=iterations,
             windows=windows,
         )
+        return whole, cruises > 0
 
     def search(
         self,

@@ -85,9 +85,8 @@ class Trajectory:
 
     reason: str | None = None
     durations: Array = field(default_factory=lambda: np.zeros(0))
-    coefficients: Array = field(
-        default_factory=lambda: np.zeros((0, POWERS, WIDTH))
-    )  # see `motion`
+    # Laid out as `motion` says.
+    coefficients: Array = field(default_factory=lambda: np.zeros((0, POWERS, WIDTH)))
     events: tuple[Event, ...] = ()
     tool_drop: float = 0.0
     cost: float = math.inf

@@ -46,6 +46,14 @@ def test_a_long_leg_winds_round_what_is_in_its_way(planner):
     planned(planner, flight(35.0, obstacles=tuple(walls)))
 
 
+@pytest.mark.parametrize(("pitch", "length"), [(3, 20), (4, 30), (5, 60)])
+def test_a_slalom_that_is_too_tight_for_full_speed_is_flown_slower(planner, pitch, length):
+    places = enumerate(range(pitch, length - 1, pitch), start=1)
+    walls = tuple(Obstacle((x, (-1.0) ** n, 1.5), (0.3, 2.0, 3.0)) for n, x in places)
+    corridor = Room(min=(-3.0, -2.0, 0.0), max=(70.0, 2.0, 3.0))
+    planned(planner, Mission((0.0, 0.0, 1.3), (length, 0.0, 1.3), corridor, obstacles=walls))
+
+
 def test_a_leg_is_long_by_its_route_and_not_by_its_ends(planner):
     partition = Obstacle((-194.0, 1.5, 2.0), (412.0, 0.1, 4.0))
     plan = planned(planner, replace(flight(0.0, obstacles=(partition,)), goal=(0.0, 3.0, 1.5)))

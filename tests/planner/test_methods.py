@@ -176,10 +176,8 @@ def test_when_none_is_accepted_the_best_of_four_safe_plans_flies(vehicle, bundle
     skills = {"grasp": replace(bundle.manifest.skills["grasp"], max_energy=-1.0)}
     never_content = Bundle(replace(bundle.manifest, skills=skills), bundle.files)
     plan = planned_json(Planner(vehicle, method, never_content), mission)
-    assert plan["optimizer_calls"] in (
-        MAX_JUDGED,
-        MAX_JUDGED + 1,
-    )  # the first may need a firmer solve
+    # The first may need a firmer solve.
+    assert plan["optimizer_calls"] in (MAX_JUDGED, MAX_JUDGED + 1)
     oracle.assert_flyable(plan, mission, vehicle)
 
 
