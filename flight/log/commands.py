@@ -20,7 +20,7 @@ def replay(log: Path, /, *, json: JsonOption = False) -> int:
         replayer.take(flight)
     result = replayer.result(flight)
     if not flight.finished:
-        say("The log was cut off; replaying what there is.")
+        say("The log was cut off or damaged; replaying what there is.")
     if not result.same_layout:
         say(f"Osprey {flight.versions.get('osprey')} wrote other fields; missing ones are zero.")
     if json:

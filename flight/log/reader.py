@@ -70,7 +70,7 @@ def read_parts(path: str | Path) -> Iterator[Log]:
         for batch in scan.batches():
             versions, series = scan.metadata.get("osprey", {}), {}
             _check_format(path, versions.get("format", ""))
-            origin_ns = int(scan.metadata.get("clock", {}).get("origin_ns", 0))
+            origin_ns = _origin_ns(path, scan.metadata.get("clock", {}).get("origin_ns", "0"))
             for number in scan.channels.keys() & batch.keys():
                 channel, found = scan.channels[number], batch[number]
                 topic, t = channel.topic.lstrip("/"), (found.dates_ns - origin_ns) / 1e9
@@ -105,6 +105,13 @@ def _check_format(path: Path, written: str) -> None:
         raise InputError(f"{path}: not a flight log; give an .mcap file that `flight serve` wrote")
     if int(written) > FORMAT:
         raise InputError(f"{path}: its format is {written}, newer than {FORMAT}; update Osprey")
+
+
+def _origin_ns(path: Path, written: str) -> int:
+    try:
+        return int(written)
+    except ValueError:
+        raise InputError(f"{path}: its header is damaged; fetch the original again") from None
 
 
 def _records(path: Path, messages: Messages, layout: str) -> Array:

@@ -65,7 +65,9 @@ class Replayer:
 
     def result(self, last_part: Log) -> Replay:
         if not self._ticks:
-            raise InputError(f"{last_part.path}: the log is too short to replay; choose another")
+            raise InputError(
+                f"{last_part.path}: the log is too short or too damaged to replay; choose another"
+            )
         same_layout = all(
             layout_of(self._dtypes[topic]) == layout_of(kind.dtype)
             for topic, kind in (_KINDS | {"tick": Sample}).items()

@@ -42,7 +42,7 @@ class _Report:
     def verdict(self) -> Verdict | None:
         held = sum(row.get("outcome") == "held" for row in self.attempts)
         if not self.log.finished:
-            return Verdict("The log was cut off", good=False)
+            return Verdict("The log was cut off or damaged", good=False)
         return Verdict(f"Held {held} of {len(self.attempts)}", held > 0) if self.attempts else None
 
     def sections(self) -> Iterator[Section]:

@@ -72,7 +72,7 @@ class Scan:
 
     def _chunks(self) -> Iterator[bytes]:
         """Yield each chunk's records. A message or a channel outside any counts as a chunk."""
-        read = self._stream.read
+        read, intact = self._stream.read, True
         if read(len(MCAP0_MAGIC)) != MCAP0_MAGIC:
             return
         while True:
@@ -81,8 +81,11 @@ class Scan:
                 return
             match opcode:
                 case Opcode.CHUNK:
-                    content, size = get_chunk_data_stream(_parsed(Chunk, body), validate_crc=True)
-                    yield content.read(size)
+                    try:
+                        chunk, size = get_chunk_data_stream(_parsed(Chunk, body), validate_crc=True)
+                        yield chunk.read(size)
+                    except _DAMAGE:  # those after it are whole, and their ticks are numbered
+                        intact = False
                 case Opcode.MESSAGE_INDEX:  # the commonest by far
                     pass
                 case Opcode.MESSAGE | Opcode.CHANNEL:
@@ -91,7 +94,7 @@ class Scan:
                     found = _parsed(Metadata, body)
                     self.metadata.setdefault(found.name, found.metadata)
                 case Opcode.FOOTER:
-                    self.finished = read(len(MCAP0_MAGIC)) == MCAP0_MAGIC
+                    self.finished = intact and read(len(MCAP0_MAGIC)) == MCAP0_MAGIC
                     return
 
     def _message_offsets(self, records: bytes, base: int) -> list[int]:

@@ -100,15 +100,16 @@ def test_a_file_cut_off_anywhere_gives_what_came_before(flown, tmp_path, tail):
     assert kept
 
 
-def test_a_chunk_that_fails_its_checksum_ends_the_log(flown, tmp_path):
+def test_a_chunk_that_fails_its_checksum_is_left_out_and_the_rest_is_read(flown, tmp_path):
     with flown.open("rb") as stream:
-        last = make_reader(stream).get_summary().chunk_indexes[-1]
+        rotten = make_reader(stream).get_summary().chunk_indexes[-2]
     data = bytearray(flown.read_bytes())
-    data[last.chunk_start_offset + 33] ^= 1  # after its opcode, length, two times and size
+    data[rotten.chunk_start_offset + 33] ^= 1  # after its opcode, length, two times and size
     (path := tmp_path / "rotten.mcap").write_bytes(data)
     log = read_log(path)
     assert not log.finished
-    assert not log.notes["attempt"]
+    assert log.notes["attempt"]
+    assert len(log.series.get("tick", [[]])[0]) < len(read_log(flown).ticks.t)
 
 
 def test_ticks_reach_the_file_unasked_and_outlive_the_writer(log, pilot, path):
