@@ -16,6 +16,7 @@ from estimation.poses import Axes, Pose, Track
 Axis = Literal["x", "y", "z", "-x", "-y", "-z"]
 
 _RECONNECT = 1.0  # s without a report of the vehicle
+_FIRST_WAIT = 0.12  # s for a new connection's first report, doubling up to `_RECONNECT`
 _RETRY = 0.1  # s after a connection fails
 _LOST = 0.25  # s without a good pose, before `problem` speaks
 _MOST_READS = 16  # in one poll, so that a flood cannot hold up the tick
@@ -63,7 +64,7 @@ class MocapReader:
         self._vehicle = Track(self._axes)
         self._tracks = {self._name: self._vehicle}
         self._link: socket.socket | None = None
-        self._reconnect_at = -math.inf
+        self._reconnect_at, self._wait = -math.inf, _FIRST_WAIT
         self._complaint = self._client.complaint  # kept while a new connection is being made
 
     @property
@@ -121,8 +122,9 @@ class MocapReader:
             self._link = None
 
     def _connect(self, now: float) -> None:
+        """One lost packet must not cost the standby, which connects in flight, a whole second."""
         self.close()
-        self._reconnect_at = now + _RECONNECT
+        self._reconnect_at, self._wait = now + self._wait, min(2 * self._wait, _RECONNECT)
         self._link = socket.socket(socket.AF_INET, self._client.kind | socket.SOCK_NONBLOCK)
         if not self._stepped:
             self._link.setsockopt(socket.SOL_SOCKET, _SO_TIMESTAMPNS, 1)
@@ -144,7 +146,7 @@ class MocapReader:
                     self._tracks[name] = Track(self._axes)
                 self._tracks[name].offer(arrived, stamp, values)
                 if name == self._name:
-                    self._reconnect_at = now + _RECONNECT
+                    self._reconnect_at, self._wait = now + _RECONNECT, _FIRST_WAIT
             self._complaint = self._client.complaint
 
 

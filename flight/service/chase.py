@@ -12,7 +12,7 @@ from planner.pursuit import PERIOD, WORTH_REPLANNING, Pursuit
 from planner.trajectory import Refused
 
 _ALLOWANCE = 0.045  # s from a look until the tick has the new plan
-_STEP_ALLOWANCE = 0.005  # s more for each step to come, which is checked again
+_STEP_ALLOWANCE = 0.005  # s more for each step or stride to come, which is checked again
 _BUDGET_MS = 30.0  # the rest of the allowance is for its stops, and for two pipes
 _LATE = "the new plan came too late"
 
@@ -46,7 +46,8 @@ class Chase:
     async def _look(self) -> None:
         crew, pursuit, begins = self._crew, self.pursuit, float(self.leg.reference.begins)
         steps = sum(begins + event.t > self._cockpit.now for event in pursuit.trajectory.events)
-        allowance = _ALLOWANCE + _STEP_ALLOWANCE * steps
+        windows = sum(steps_left <= steps for steps_left, _ in pursuit.trajectory.windows)
+        allowance = _ALLOWANCE + _STEP_ALLOWANCE * max(steps, windows)
         # Planned as if it were that much later, so that it joins on ahead of the controller.
         deadline = self._cockpit.now + allowance
         name = pursuit.quarry(t := deadline - begins)

@@ -19,6 +19,8 @@ from flight.signals import TICK_PERIOD
 from flight.supervisor import NO_EVENT, Event, Phase
 from planner.trajectory import StartState
 
+_LOST_OFFER = 1.0  # s without an answer; the loop that took the plan may have died
+
 
 class Cockpit:
     def __init__(self, channel: Channel) -> None:
@@ -94,9 +96,8 @@ class Cockpit:
         """Hand the tick a plan, and return when it will begin."""
         self._begins = None
         self._send_plan(Say.PLAN, reference)
-        await self.until(lambda: self._begins is not None)
-        assert self._begins is not None
-        return self._begins
+        await self.pause(_LOST_OFFER, lambda: self._begins is not None)
+        return self.now if self._begins is None else self._begins
 
     async def revise(self, reference: Reference, deadline: float) -> bool:
         """Hand the tick a plan in place of the one that it flies. Return whether it took it."""

@@ -23,6 +23,7 @@ from flight.service.system import (
 # the loop. Meanwhile PX4 keeps the last body rate.
 PATIENCE = 10
 
+_LAST_WORDS = 2000  # ticks in which a stopping loop on the ground may finish its log
 _WATCHDOG_EVERY = 40  # ticks
 _STILL_LANDING = "WATCHDOG=1\nSTOPPING=1\nEXTEND_TIMEOUT_USEC=5000000"
 
@@ -83,9 +84,10 @@ class Standby:
                     control.terminate()
                     told = True
             elif silence >= PATIENCE:
-                # On the ground one that hangs is left to systemd's watchdog.
                 if control.exitcode != 0 and loop.was_armed():
                     return True
+                if loop.stopping and silence >= _LAST_WORDS:  # otherwise systemd's watchdog does
+                    control.kill()
                 if control.exitcode is not None:
                     break
         return False

@@ -1,5 +1,6 @@
 import math
 import random
+import socket
 from contextlib import closing, contextmanager
 from functools import partial
 
@@ -137,6 +138,17 @@ def test_a_server_that_stops_is_named_and_found_again(room):
     assert "does not answer" in room.reader.problem(room.now)
     room.server = type(room.server)(NAMES[::-1], room.server.port)
     assert room.run(110)[-1]
+
+
+def test_a_lost_greeting_is_soon_repeated():
+    with socket.socket(type=socket.SOCK_DGRAM) as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        deaf.setblocking(False)
+        chosen = MocapSettings("natnet", "127.0.0.1", "osprey", deaf.getsockname()[1])
+        with closing(open_mocap(chosen, stepped=True)) as reader:
+            for now in (0.0, 0.1, 0.15):
+                reader.poll(now)
+        assert deaf.recv(512) == deaf.recv(512)
 
 
 def test_a_server_that_says_it_multicasts_is_told_not_to():
