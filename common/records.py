@@ -98,6 +98,7 @@ class Record:
     @classmethod
     def packed(cls, rows: Iterable[tuple[float, ...]]) -> Table[Self]:
         """Return a table from rows that list every number of a record, in order."""
+        assert cls._whole.size == cls.dtype.itemsize, "`struct` would pad this record otherwise"
         return _from_bytes(b"".join([cls._whole.pack(*row) for row in rows]), cls.dtype)
 
     @classmethod
@@ -107,6 +108,7 @@ class Record:
         if isinstance(rows, int):
             records = np.zeros(rows, cls.dtype)
             return records
+        assert cls._whole.size == cls.dtype.itemsize, "`struct` would pad this record otherwise"
         return _from_bytes(b"".join([record.tobytes() for record in records]), cls.dtype)
 
 
@@ -126,7 +128,7 @@ def _from_bytes(data: bytes, dtype: np.dtype[Any]) -> Any:
 
 
 def _format(dtype: np.dtype[Any]) -> str:
-    """Return the `struct` format of a field. Both align as C does."""
+    """Return the `struct` format of a field."""
     if dtype.names:
         return f"0d{''.join(_format(dtype[name]) for name in dtype.names)}0d"
     return f"{math.prod(dtype.shape)}{dtype.base.char}"

@@ -7,9 +7,7 @@ ENOUGH_SCENES = 100  # of each suite, on which a critic must prove itself to bec
 
 class Sizes(msgspec.Struct, frozen=True):
     solves: int  # scenes solved from the heuristic seed, for the offline prior
-    prior_steps: (
-        int  # of the optimiser; a round of evolution takes a third as many, of aligning all
-    )
+    prior_steps: int  # of the optimiser; a round of evolution takes a third, of aligning all
     candidates: tuple[int, ...]  # for each scene, in each round of evolution
     aligning_candidates: tuple[int, ...]  # likewise, with the critic as the cost
     replay: int  # labels kept; the rounds of an evolution replace them all
