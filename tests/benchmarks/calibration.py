@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 
+from common.batches import in_batches
 from common.cli import progress
 from sim.draws import draw
 from sim.evaluation import wilson_interval
@@ -61,7 +62,7 @@ def completions(suite, indices):
 
 def calibration(*, scenes: int = 60, workers: int = 1):
     """Grasp success against each error of calibration, as a Markdown table."""
-    batches = [range(first, min(first + _BATCH, scenes)) for first in range(0, scenes, _BATCH)]
+    batches = in_batches(range(scenes), _BATCH)
     columns = [
         sum(progress(spread(partial(completions, suite), batches, workers), len(batches), suite))
         for suite in SUITES
